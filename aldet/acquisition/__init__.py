@@ -1,0 +1,1 @@
+"""Utility, aggregation and selection, in NumPy alone."""

@@ -1,0 +1,1 @@
+"""The `aldet` command line."""

@@ -1,0 +1,1 @@
+"""Label formats, splits, images and the generated street scenes."""

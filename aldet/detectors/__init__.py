@@ -1,0 +1,1 @@
+"""Faster R-CNN with dropout, and the evidence it gives."""

@@ -1,0 +1,1 @@
+"""AP, TIDE errors, slices and attribute histograms."""

@@ -1,0 +1,29 @@
+"""Box geometry. A box is (x1, y1, x2, y2) in pixels, and its width is x2 - x1."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+
+def area(boxes: Floats) -> Floats:
+    """(..., 4) -> (...)"""
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    """(..., 4), (..., 4) -> (...), broadcasting: `iou(a[:, None], b)` gives all pairs."""
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    overlap: Floats = shared / np.maximum(area(a) + area(b) - shared, 1e-12)
+    return overlap
+
+
+def xywh(boxes: Floats) -> Floats:
+    """(N, 4) corners -> (N, 4) in COCO's convention."""
+    return np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])

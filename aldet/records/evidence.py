@@ -1,0 +1,54 @@
+"""What a detector says about one image, and what a utility may ask of it."""
+
+from dataclasses import dataclass
+from enum import Flag, auto
+from functools import cached_property
+
+import numpy as np
+
+from aldet.records.boxes import Floats, Ints
+from aldet.records.clusters import Clusters, cluster
+
+
+class Need(Flag):
+    NOTHING = 0
+    DETECTIONS = auto()
+    OBJECTNESS = auto()
+
+
+@dataclass(frozen=True)
+class Detections:
+    """One pass over one image, after non-maximum suppression, best first."""
+
+    boxes: Floats  # (N, 4), in the image's own pixels
+    classes: Ints  # (N,), counted from 0
+    probabilities: Floats  # (N, K): the whole softmax, with background in column 0
+
+    @property
+    def scores(self) -> Floats:
+        """(N,) confidence in each detection's own class."""
+        return self.probabilities[np.arange(len(self.classes)), self.classes + 1]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """T dropout samples of one image. What the utility did not ask for is empty."""
+
+    samples: tuple[Detections, ...] = ()
+    # For each pyramid level (T, anchors, height, width): P(object), without the padding.
+    objectness: tuple[Floats, ...] = ()
+    min_cluster_size: int = 1
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        """The samples' detections, grouped into objects."""
+        return cluster(
+            np.concatenate([sample.boxes for sample in self.samples]),
+            np.concatenate([sample.probabilities for sample in self.samples]),
+            self.min_cluster_size,
+        )
+
+    @cached_property
+    def pixels(self) -> Floats:
+        """(T, P): every pixel of every objectness map."""
+        return np.hstack([level.reshape(len(level), -1) for level in self.objectness])

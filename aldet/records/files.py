@@ -1,0 +1,72 @@
+"""Stored records: versioned, and written whole or not at all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from aldet.records.errors import AldetError
+
+FORMAT = 1
+
+Record = TypeVar("Record")
+
+
+class _Stamp(msgspec.Struct):
+    format: int
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once the block has succeeded."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def encode(record: Any) -> bytes:
+    return msgspec.json.encode({"format": FORMAT, **msgspec.to_builtins(record)})
+
+
+def decode(data: bytes | str, kind: type[Record], source: object) -> Record:
+    try:
+        version = msgspec.json.decode(data, type=_Stamp).format
+        if version > FORMAT:
+            raise AldetError(
+                f"{source} has format {version}, and this aldet reads up to {FORMAT}. "
+                "Upgrade aldet."
+            )
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.DecodeError as error:
+        raise AldetError(f"{source} is damaged ({error}). Rebuild it with `dvc repro`.") from error
+
+
+def save(path: Path, record: Any) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(msgspec.json.format(encode(record), indent=1) + b"\n")
+
+
+def load(path: Path, kind: type[Record]) -> Record:
+    if not path.is_file():
+        raise AldetError(f"{path} is missing. Build it with `dvc repro`.")
+    return decode(path.read_bytes(), kind, path)
+
+
+def save_arrays(path: Path, header: Any, arrays: dict[str, Any]) -> None:
+    """For tables too large for JSON: an .npz file that holds a record beside its arrays."""
+    with replacing(path) as scratch:
+        np.savez(scratch, header=np.frombuffer(encode(header), np.uint8), **arrays)
+
+
+def load_arrays(path: Path, kind: type[Record]) -> tuple[Record, dict[str, NDArray[Any]]]:
+    with np.load(path) as stored:
+        arrays = dict(stored)
+    return decode(arrays.pop("header").tobytes(), kind, path), arrays

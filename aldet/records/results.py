@@ -1,0 +1,95 @@
+"""What a run measures. `Run` is stored as metrics/run.json, and is all that reports read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+# Counts of images or boxes by attribute and value, in display order: {"weather": {"clear": 12}}.
+# The attributes are "class", "size" and whatever else the data has.
+Histograms = dict[str, dict[str, int]]
+
+
+@dataclass(frozen=True)
+class Precision:
+    """Average precision as a fraction of 1, and the number of true boxes it rests on."""
+
+    ap50: float
+    ap: float
+    boxes: int
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One model on one split. Classes and slices without a true box are left out."""
+
+    overall: Precision
+    classes: dict[str, Precision]
+    slices: dict[str, dict[str, Precision]]  # attribute, then value
+    # The paper's Figure 5. TPgt and FN are shares of the true boxes;
+    # TPpred, CLS, LOC, BOTH, DUP and BKG are shares of the predictions.
+    shares: dict[str, float]
+    dap: dict[str, float]  # TIDE: AP50 gained by fixing CLS, LOC, BOTH, DUP, BKG or MISS
+
+
+@dataclass(frozen=True)
+class Seconds:
+    """Compute spent in one cycle, without process start-up."""
+
+    score: float
+    train: float
+    evaluate: float
+
+
+@dataclass(frozen=True)
+class Cycle:
+    cycle: int
+    images: int  # labelled so far
+    boxes: int  # labelled so far
+    seconds: Seconds  # this cycle alone
+    batch: list[str]  # the images chosen in this cycle, best first
+    tied_share: float  # of the batch, chosen by lot among equal scores
+    histograms: Histograms  # of the batch
+    evaluation: Evaluation
+
+
+@dataclass(frozen=True)
+class Run:
+    strategy: str
+    seed: int
+    data: str  # its name in figures; says "generated" where it is
+    data_digest: str  # of the images, labels and splits, wherever they lie on disk
+    weights_digest: str  # of the weights that each training starts from
+    settings: dict[str, Any]  # params.yaml
+    pool_images: int
+    pool_boxes: int
+    pool_histograms: Histograms
+    cycles: list[Cycle]
+    ended: str | None  # why the run stopped before its last listed cycle
+
+
+@dataclass(frozen=True)
+class Difficulty:
+    """The final model's AP50 on each pool image that has a box: data/final/difficulty.json."""
+
+    ap50: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Example:
+    """A pool image as the last scoring saw it."""
+
+    image: str
+    score: float
+    highest: bool  # else it is among the lowest scored
+    picture: str  # a JPEG file beside the index; nothing is drawn on it
+    heat: str  # a greyscale PNG of the same size: objectness BALD, with 255 for `heat_max`
+    heat_max: float
+    boxes: list[tuple[float, float, float, float]]  # corners in the picture's pixels
+    classes: list[str]
+    utilities: list[float] | None  # of each box; None if the strategy does not value boxes
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The index data/final/examples.json. It is empty for a strategy that asks no model."""
+
+    examples: list[Example]

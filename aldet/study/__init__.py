@@ -1,0 +1,1 @@
+"""The settings of a study and the steps of its cycles."""
