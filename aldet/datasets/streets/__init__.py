@@ -1,0 +1,1 @@
+"""Generated street scenes in BDD100K's format, so that the demo needs no download."""
