@@ -9,6 +9,7 @@ from numpy.random import Generator
 from aldet.datasets.streets.street import HEIGHT, WIDTH, Street, pick, pick_by_share
 
 MIN_SHORT_SIDE, MIN_LONG_SIDE = 16, 24  # pixels
+MAX_ASPECT = 2.7
 MAX_HIDDEN = 0.55
 OCCLUDED_FROM = 0.05
 
@@ -17,17 +18,17 @@ SIZES = {
     "car": (1.95, 1.55, 3.0),
     "truck": (2.45, 3.0, 5.0),
     "bus": (2.6, 3.1, 6.0),
-    "pedestrian": (0.8, 1.85, 0.4),
+    "pedestrian": (0.8, 1.8, 0.4),
     "traffic sign": (1.3, 1.3, 1.0),
     "traffic light": (0.8, 1.75, 1.0),
 }
 SIDE_ON_CAR = (3.7, 1.55, 1.5)
-VEHICLES = {"car": 0.78, "truck": 0.125, "bus": 0.095}
+VEHICLES = {"car": 0.84, "truck": 0.10, "bus": 0.06}
 # Mean number proposed in an ordinary frame: vehicles, pedestrians, signs, lights.
 RATES = {
-    "city street": (5.2, 1.0, 1.2, 1.3),
-    "highway": (4.2, 0.0, 1.0, 0.0),
-    "residential": (3.6, 1.0, 1.1, 0.2),
+    "city street": (5.8, 1.0, 1.15, 1.25),
+    "highway": (4.2, 0.0, 0.8, 0.0),
+    "residential": (4.2, 1.0, 1.1, 0.2),
 }
 
 
@@ -69,7 +70,7 @@ def lay_out(street: Street, rng: Generator) -> list[tuple[Actor, Label]]:
 
 
 def label_visible(street: Street, actors: list[Actor]) -> list[tuple[Actor, Label]]:
-    """Drop what is too small or too hidden to be a fair target; return the rest far to near."""
+    """Drop what is too small, thin or hidden to be a fair target; return the rest far to near."""
     covered = np.zeros((HEIGHT, WIDTH), dtype=bool)
     visible = []
     # Going from near to far, everything that can hide an actor is settled before it.
@@ -78,7 +79,7 @@ def label_visible(street: Street, actors: list[Actor]) -> list[tuple[Actor, Labe
         left, top, right, bottom = (round(edge) for edge in rect)
         x1, y1, x2, y2 = max(left, 0), max(top, 0), min(right, WIDTH), min(bottom, HEIGHT)
         short, long = sorted((x2 - x1, y2 - y1))
-        if short < MIN_SHORT_SIDE or long < MIN_LONG_SIDE:
+        if short < MIN_SHORT_SIDE or not MIN_LONG_SIDE <= long <= MAX_ASPECT * short:
             continue
         area, area_in_frame = (right - left) * (bottom - top), short * long
         behind = int(np.count_nonzero(covered[y1:y2, x1:x2]))
@@ -127,7 +128,7 @@ def _vehicle(street: Street, rng: Generator) -> Actor:
 
 def _crowd(street: Street, rng: Generator) -> Iterator[Actor]:
     """People bunched on the crossing or, where there is none, along the pavements."""
-    for _ in range(rng.integers(8, 15)):
+    for _ in range(rng.integers(10, 19)):
         if street.crossing:
             x, z = rng.normal(0, street.kerb / 2), street.crossing + rng.uniform(0, 2.5)
         else:

@@ -20,7 +20,7 @@ GREY_SKY: dict[str, tuple[Colour, Colour]] = {
     "dawn/dusk": ((104, 100, 128), (198, 172, 160)),
     "night": ((13, 15, 25), (42, 44, 58)),
 }
-SUNLIGHT = {"daytime": (1.0, 1.0, 1.0), "dawn/dusk": (0.88, 0.72, 0.7), "night": (0.3, 0.32, 0.43)}
+SUNLIGHT = {"daytime": (1.0, 1.0, 1.0), "dawn/dusk": (0.88, 0.72, 0.7), "night": (0.36, 0.38, 0.5)}
 BRIGHTNESS = {"overcast": 0.9, "rainy": 0.78, "foggy": 0.9}
 VISIBILITY = {"overcast": 170.0, "rainy": 75.0, "snowy": 70.0, "foggy": 16.0}
 

@@ -36,7 +36,7 @@ Prop = Callable[[Canvas, int, float, Generator], None]
 def paint_roadside(canvas: Canvas, rng: Generator) -> None:
     for side in (-1, 1):
         for props, spacing in ROWS[canvas.street.scene]:
-            for z in np.arange(rng.uniform(6, 6 + spacing / 2), FARTHEST, spacing)[::-1].tolist():
+            for z in np.arange(4.5 + rng.uniform(0, spacing / 3), FARTHEST, spacing)[::-1].tolist():
                 pick(rng, props)(canvas, side, z, rng)
 
 
