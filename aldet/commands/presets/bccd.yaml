@@ -1,0 +1,18 @@
+# Blood smears (Shenggan/BCCD_Dataset): real data that runs in minutes.
+cycles: 4
+acquire: {first: 8, batch: 12}
+data: {name: BCCD}
+generate: {train: 0, val: 0}
+model:
+  backbone: resnet18
+  weights: imagenet
+  image_size: [320, 240]
+  anchors: [[20, 32], [52, 90]]
+  proposals: 100
+  dropout: 0.25
+train:
+  min_steps: 300
+  frozen: 5
+  proposals: 150
+  rois: 64
+  augment: {probability: 0.0}

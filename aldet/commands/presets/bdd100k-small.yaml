@@ -1,0 +1,25 @@
+# Real driving images at a size for two CPU cores.
+cycles: 3
+acquire: {first: 100, batch: 150}
+data: {name: BDD100K subset, classes: official}
+generate: {train: 0, val: 0}
+split: {test: 500, pool: 1500, val: 300}
+model:
+  backbone: resnet18
+  weights: imagenet
+  image_size: [640, 360]
+  anchors: [[8, 14, 24], [42, 75, 140]]
+  channels: 64
+  hidden: 256
+  roi_size: 5
+  proposals: 150
+  dropout: 0.25
+train:
+  epochs: 6
+  min_steps: 500
+  lr: 0.003
+  frozen: 5
+  proposals: 300
+  rois: 96
+  augment: {probability: 0.0}
+evaluate: {skip_classes: [train]}

@@ -1,0 +1,46 @@
+"""Which of the data's categories are trained on, and under what name."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from aldet.datasets.raw import RawFrame
+from aldet.records.errors import AldetError
+from aldet.records.sections import ClassSet
+
+GROUPS = {
+    "bike": ["bicycle", "motorcycle"],
+    "person": ["pedestrian", "rider"],
+    "vehicle": ["bus", "car", "truck"],
+    "distractor": ["other person", "other vehicle", "trailer", "train"],
+    "signal": ["traffic light", "traffic sign"],
+}
+PAPER = [name for group in GROUPS.values() for name in group]
+# BDD100K's own benchmark scores ten classes, and makes these three ignore regions.
+IGNORED_AS = {"other person": "pedestrian", "other vehicle": "car", "trailer": "truck"}
+
+
+@dataclass(frozen=True)
+class ClassMap:
+    names: list[str]
+    target: dict[str, str]  # category -> one of `names`; other categories are left out
+    ignored: set[str] = field(default_factory=set)  # categories that become ignore regions
+
+
+def class_map(class_set: ClassSet, frames: Iterable[RawFrame]) -> ClassMap:
+    seen = {box.category: frame for frame in frames for box in frame.boxes}
+    if class_set == "data":
+        return ClassMap(sorted(seen), {name: name for name in seen})
+    for category, frame in seen.items():
+        if category not in PAPER:
+            raise AldetError(
+                f"{frame.source}: {frame.name} has a {category!r}, which is not one of BDD100K's "
+                "classes. Correct the label, or set data.classes to `data`."
+            )
+    if class_set == "three":
+        names = ["bike", "person", "vehicle"]
+        return ClassMap(names, {category: name for name in names for category in GROUPS[name]})
+    as_named = {name: name for name in PAPER}
+    if class_set == "official":
+        names = [name for name in PAPER if name not in IGNORED_AS]
+        return ClassMap(names, as_named | IGNORED_AS, set(IGNORED_AS))
+    return ClassMap(PAPER, as_named)

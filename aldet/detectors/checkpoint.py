@@ -1,0 +1,41 @@
+"""Stored weights. They are safetensors files, so loading one never runs code."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from aldet.detectors.faster_rcnn import Detector, on_best_device
+from aldet.records.files import decode, encode, replacing
+from aldet.records.sections import ModelSettings
+
+
+@dataclass(frozen=True)
+class _Header:
+    model: dict[str, object]
+    classes: list[str]
+
+
+def save_weights(path: Path, weights: dict[str, Tensor], header: object = None) -> None:
+    tensors = {key: value.contiguous().cpu() for key, value in weights.items()}
+    with replacing(path) as scratch:
+        save_file(tensors, scratch, {"aldet": encode(header or {}).decode()})
+
+
+def load_weights(path: Path) -> dict[str, Tensor]:
+    return load_file(path)
+
+
+def save_detector(path: Path, detector: Detector) -> None:
+    header = _Header(detector.settings.model_dump(), detector.class_names)
+    save_weights(path, detector.state_dict(), header)
+
+
+def load_detector(path: Path) -> Detector:
+    with safe_open(path, "pt") as stored:
+        header = decode(stored.metadata()["aldet"], _Header, path)
+    detector = Detector(ModelSettings.model_validate(header.model), header.classes)
+    detector.load_state_dict(load_weights(path))
+    return on_best_device(detector)

@@ -1,0 +1,41 @@
+"""Feeding a detector: images are decoded on other threads, one batch ahead."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
+
+import torch
+from torch import Tensor
+
+from aldet.datasets.pixels import load
+from aldet.detectors.faster_rcnn import Detector, Size
+from aldet.records.images import ImageSet
+
+# A CPU is fastest while a batch's maps fit its cache; a GPU wants to be kept busy.
+BATCH_PIXELS = {"cpu": 1_000_000, "cuda": 8_000_000}
+
+
+def in_order(detector: Detector, count: int) -> list[list[int]]:
+    """Batches of indices for one pass over `count` images."""
+    height, width = detector.canvas
+    size = max(1, BATCH_PIXELS[detector.device.type] // (height * width))
+    return [list(range(start, min(start + size, count))) for start in range(0, count, size)]
+
+
+def stream(
+    images: ImageSet, batches: Iterable[list[int]], limit: list[int]
+) -> Iterator[list[Tensor]]:
+    """Yield each batch as (3, h, w) uint8 images that fit `limit`."""
+
+    def read(index: int) -> Tensor:
+        pixels = load(images.root / images.images[index].file, limit)
+        return torch.from_numpy(pixels).permute(2, 0, 1)
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        started = (threads.map(read, batch) for batch in chain(batches, [[]]))
+        for batch, _ in pairwise(started):  # looking at the next batch is what starts it
+            yield list(batch)
+
+
+def sizes_of(images: list[Tensor]) -> list[Size]:
+    return [(image.shape[1], image.shape[2]) for image in images]

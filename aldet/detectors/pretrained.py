@@ -1,0 +1,128 @@
+"""The weights that every cycle starts from. What cannot be had is an error."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
+
+from aldet.detectors.faster_rcnn import Detector
+from aldet.records.errors import AldetError, first_few
+from aldet.records.sections import ModelSettings
+
+Weights = dict[str, Tensor]
+
+IMAGENET = {
+    "resnet18": "resnet18.tv_in1k",
+    "resnet34": "resnet34.tv_in1k",
+    "resnet50": "resnet50.a1_in1k",
+}
+BODY = "backbone.body."
+NORMALISATION = {"mean", "std"}
+NORM_EPS = 1e-5
+
+
+def fetch(settings: ModelSettings, folder: Path) -> Weights:
+    """Download or read `settings.weights`, under the detector's names, without predictors."""
+    if settings.weights == "none":
+        return {}
+    if settings.weights == "coco":
+        given = _coco()
+    elif settings.weights == "imagenet":
+        given = _imagenet(IMAGENET[settings.backbone])
+    else:
+        given = _read(folder / settings.weights)
+    return _fit(given, settings)
+
+
+def start(settings: ModelSettings, class_names: list[str], weights: Weights, seed: int) -> Detector:
+    """A detector with the pretrained weights, and seeded random ones where those have none."""
+    torch.manual_seed(seed)
+    detector = Detector(settings, class_names)
+    detector.load_state_dict(weights, strict=False)
+    return detector
+
+
+def _coco() -> Weights:
+    source = FasterRCNN_ResNet50_FPN_Weights.COCO_V1
+    try:
+        weights: Weights = source.get_state_dict(check_hash=True, weights_only=True)
+    except (OSError, RuntimeError) as error:
+        raise AldetError(
+            f"The COCO weights could not be downloaded ({error}). Fetch {source.url} yourself, "
+            "put it in weights/ and set model.weights to its name; or set it to imagenet."
+        ) from error
+    # torchvision runs these weights with a batch-norm epsilon of 0, and we with the default.
+    return {k: v - NORM_EPS if k.endswith("running_var") else v for k, v in weights.items()}
+
+
+def _imagenet(name: str) -> Weights:
+    import timm  # slow to import
+
+    try:
+        model = timm.create_model(name, pretrained=True)
+    except Exception as error:  # the hub's client has many kinds, with no common base
+        raise AldetError(
+            f"The ImageNet weights {name} could not be downloaded from huggingface.co ({error}). "
+            "Put a ResNet state dict in weights/ and set model.weights to its name."
+        ) from error
+    config = timm.data.resolve_model_data_config(model)  # type: ignore[attr-defined]
+    scale = {key: torch.tensor(config[key]).view(3, 1, 1) for key in NORMALISATION}
+    return {BODY + key: value for key, value in model.state_dict().items()} | scale
+
+
+def _read(path: Path) -> Weights:
+    try:
+        if path.suffix == ".safetensors":
+            return load_file(path)
+        stored = torch.load(path, map_location="cpu", weights_only=True)
+        weights: Weights = stored.get("model", stored)  # as torchvision's training script saves
+    except Exception as error:  # unpickling a foreign file can fail in any way
+        raise AldetError(
+            f"{path} is not a readable state dict. Give a .safetensors file, or one written by "
+            "`torch.save(model.state_dict(), path)`."
+        ) from error
+    return weights
+
+
+def _fit(given: Weights, settings: ModelSettings) -> Weights:
+    """Take a whole detector but its predictors, or a backbone alone: never part of either."""
+    if "conv1.weight" in given:  # an image classifier
+        given = {BODY + key: value for key, value in given.items()}
+    given = {_modern(key): value for key, value in given.items()}
+    if "backbone.fpn.inner_blocks.0.0.weight" in given:
+        prefixes: tuple[str, ...] = ("backbone.", "rpn.", "roi_heads.box_head.")
+    else:
+        prefixes = (BODY,)
+    detector = Detector(settings, ["any"])
+    wanted = {k: v.shape for k, v in detector.state_dict().items() if k.startswith(prefixes)}
+    faults = [
+        f"{key} should be {list(shape)}, and is "
+        + (str(list(given[key].shape)) if key in given else "missing")
+        for key, shape in wanted.items()
+        if key not in given or given[key].shape != shape
+    ]
+    # A deeper ResNet has every key of a shallower one, and more blocks in the same stages.
+    stages = tuple(f"{BODY}{name}." for name in detector.backbone.body)
+    faults += [
+        f"{key} has no place in it"
+        for key in given
+        if key.startswith(stages) and key not in wanted and "num_batches_tracked" not in key
+    ]
+    if faults:
+        raise AldetError(
+            f"The weights {settings.weights} do not fit the model:{first_few(faults, 3)}\n"
+            "Set model.backbone and the widths to those that the weights were trained with."
+        )
+    return {key: given[key].float() for key in [*wanted, *sorted(NORMALISATION & given.keys())]}
+
+
+def _modern(key: str) -> str:
+    """The COCO file is older than torchvision's wrapping of these convolutions in blocks."""
+    layer, _, kind = key.rpartition(".")
+    if layer == "rpn.head.conv":
+        return f"{layer}.0.0.{kind}"
+    if layer.rpartition(".")[0] in ("backbone.fpn.inner_blocks", "backbone.fpn.layer_blocks"):
+        return f"{layer}.0.{kind}"
+    return key

@@ -1,0 +1,49 @@
+"""Matching predictions to true boxes, by hotcoco."""
+
+from dataclasses import replace
+
+import hotcoco
+import numpy as np
+
+from aldet.records.boxes import Bools, xywh
+from aldet.records.labels import Labels
+from aldet.records.predictions import Predictions
+
+MAX_AREA = 1e10  # COCO ignores a true box beyond this, and any prediction that matches it
+
+
+def match(labels: Labels, predictions: Predictions, ignored: Bools) -> hotcoco.COCOeval:
+    """COCO's matching, with ids counted from 1: an id of 0 would read as no match."""
+    if labels.ids != predictions.ids:
+        raise ValueError("the labels and the predictions are of different images")
+    truth = hotcoco.COCO.from_arrays(
+        [{"id": i} for i in range(1, len(labels.ids) + 1)],
+        [{"id": i, "name": name} for i, name in enumerate(labels.class_names, 1)],
+        labels.image + 1,
+        labels.classes + 1,
+        xywh(labels.boxes),
+        area=np.where(ignored, 2 * MAX_AREA, 1.0),
+        iscrowd=labels.crowd,
+    )
+    matched = hotcoco.COCOeval(truth, truth.load_res(result_rows(predictions)), "bbox")
+    # The small, medium and large ranges would quadruple the work, and nothing reads them.
+    matched.params.area_rng, matched.params.area_rng_lbl = [[0, MAX_AREA]], ["all"]
+    matched.params.max_dets = [100]
+    matched.evaluate()
+    return matched
+
+
+def result_rows(predictions: Predictions) -> np.ndarray:
+    """(N, 7) of image, x, y, width, height, score and class, as both COCO libraries load."""
+    p = predictions
+    return np.column_stack([p.image + 1, xywh(p.boxes.astype(float)), p.scores, p.classes + 1])
+
+
+def without_classes(
+    labels: Labels, predictions: Predictions, names: list[str]
+) -> tuple[Labels, Predictions]:
+    skipped = [labels.class_names.index(name) for name in names]
+    p, kept = predictions, ~np.isin(predictions.classes, skipped)
+    return labels.keep_boxes(~np.isin(labels.classes, skipped)), replace(
+        p, image=p.image[kept], boxes=p.boxes[kept], classes=p.classes[kept], scores=p.scores[kept]
+    )

@@ -1,0 +1,127 @@
+"""The sections of params.yaml. Each part of the library is handed only its own."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Count = Annotated[int, Field(ge=1)]
+Whole = Annotated[int, Field(ge=0)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Positive = Annotated[float, Field(gt=0)]
+Below1 = Annotated[float, Field(ge=0, lt=1)]
+Side = Annotated[int, Field(ge=32, le=8192)]
+
+ClassSet = Literal["data", "paper", "official", "three"]
+
+STAGE_STRIDES = [4, 8, 16, 32]  # of a ResNet's layer1 to layer4
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class DataSettings(Section):
+    name: Annotated[str, Field(min_length=1)]
+    path: Annotated[str, Field(min_length=1)]
+    classes: ClassSet
+
+
+class GenerateSettings(Section):
+    train: Whole
+    val: Whole
+    seed: Seed
+
+
+class SplitSettings(Section):
+    test: Count
+    pool: Count | None
+    val: Whole | None
+    seed: Seed
+
+
+class ModelSettings(Section):
+    backbone: Literal["tiny", "resnet18", "resnet34", "resnet50"]
+    weights: Annotated[str, Field(min_length=1)]
+    image_size: Annotated[list[Side], Field(min_length=2, max_length=2)]
+    strides: Annotated[list[int], Field(min_length=1)]
+    anchors: list[Annotated[list[Count], Field(min_length=1)]]
+    channels: Count
+    hidden: Count
+    roi_size: Count
+    proposals: Count
+    dropout: Below1
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not set(self.strides) <= set(STAGE_STRIDES) or any(
+            coarse != 2 * fine for fine, coarse in pairwise(self.strides)
+        ):
+            raise ValueError(f"strides must be consecutive ones of {STAGE_STRIDES}")
+        if len(self.anchors) - len(self.strides) not in (0, 1):
+            raise ValueError(
+                "anchors needs one list for each stride, and may have one more for a pooled level"
+            )
+        if len({len(sizes) for sizes in self.anchors}) > 1:
+            raise ValueError("anchors must list as many sizes for every level")
+        if round(min(self.channels, self.hidden) * (1 - self.dropout)) < 1:
+            raise ValueError("dropout leaves no channel: lower it, or raise channels and hidden")
+        if self.backbone == "tiny" and self.weights == "imagenet":
+            raise ValueError("the tiny backbone has no ImageNet weights: set weights to none")
+        if self.weights == "coco" and not self._is_torchvisions:
+            raise ValueError(
+                "the coco weights fit only backbone resnet50 with strides [4, 8, 16, 32], one "
+                "anchor size a level, channels 256, hidden 1024 and roi_size 7: use those, or "
+                "set weights to imagenet"
+            )
+        return self
+
+    @property
+    def _is_torchvisions(self) -> bool:
+        widths = (len(self.anchors[0]), self.channels, self.hidden, self.roi_size)
+        return (self.backbone, self.strides, widths) == (
+            "resnet50",
+            STAGE_STRIDES,
+            (1, 256, 1024, 7),
+        )
+
+
+class AugmentSettings(Section):
+    probability: Annotated[float, Field(ge=0, le=1)]
+    brightness: Below1
+    contrast: Below1
+    noise: Below1
+
+
+class TrainSettings(Section):
+    epochs: Count
+    min_steps: Whole
+    batch: Count
+    lr: Positive
+    eps: Positive
+    beta2: Annotated[float, Field(ge=0.9, lt=1)]
+    schedule: Literal["constant", "cosine"]
+    frozen: Annotated[int, Field(ge=0, le=5)]
+    proposals: Count
+    rois: Annotated[int, Field(ge=4)]  # a quarter are positive, and training needs one
+    augment: AugmentSettings
+
+
+class AcquireSettings(Section):
+    first: Count
+    first_by: Literal["random", "model"]
+    batch: Count
+
+
+class ScoreSettings(Section):
+    samples: Count
+    min_cluster_size: Count
+
+
+class EvaluateSettings(Section):
+    split: Literal["test", "val"]
+    skip_classes: list[str]
+
+
+class StopSettings(Section):
+    target_ap50: Annotated[float, Field(gt=0, le=1)] | None

@@ -1,0 +1,55 @@
+"""Refusing what cannot work, before anything has been computed."""
+
+from pathlib import Path
+
+from aldet.acquisition.selection import SELECTIONS
+from aldet.acquisition.strategies import find_strategy
+from aldet.datasets.splits import check_layout
+from aldet.records.errors import AldetError, suggest
+from aldet.records.files import save
+from aldet.study.folder import Study
+
+NAMED_WEIGHTS = ("coco", "imagenet", "none")
+
+
+def check(study: Study) -> None:
+    check_strategy(study)
+    check_paths(study)
+    # The same bytes each time, so that a changed setting reruns only the stages that read it.
+    save(study.built("checked.json"), {})
+
+
+def check_strategy(study: Study) -> None:
+    settings = study.settings
+    strategy = find_strategy(settings.utility, settings.aggregation)
+    if settings.selection not in SELECTIONS:
+        raise AldetError(
+            f"There is no selection {settings.selection!r}. "
+            + suggest(settings.selection, SELECTIONS)
+        )
+    if not strategy.utility.sampled:
+        return
+    if settings.score.samples < 2 or not settings.model.dropout:
+        raise AldetError(
+            f"The utility {strategy.utility_name} compares dropout samples. "
+            "Set score.samples to 2 or more, and model.dropout above 0."
+        )
+    if settings.score.min_cluster_size > settings.score.samples:
+        raise AldetError(
+            "score.min_cluster_size is above score.samples, so hardly any object would count. "
+            "Lower it."
+        )
+
+
+def check_paths(study: Study) -> None:
+    settings = study.settings
+    if Path(settings.data.path) != Path("data/generated"):
+        check_layout(study.data)
+    elif not settings.generate.train:
+        raise AldetError("data.path is the generated scenes, so generate.train must be above 0.")
+    weights = settings.model.weights
+    if weights not in NAMED_WEIGHTS and not (study.root / "weights" / weights).is_file():
+        raise AldetError(
+            f"model.weights is {weights!r}, which is neither {', '.join(NAMED_WEIGHTS)} nor a "
+            "file. Give an absolute path, or put the file in weights/ and give its name."
+        )

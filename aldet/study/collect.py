@@ -1,0 +1,59 @@
+"""Gathering a finished study's files into one record."""
+
+import hashlib
+from pathlib import Path
+
+from aldet.acquisition.strategies import find_strategy
+from aldet.evaluation.histograms import histograms
+from aldet.records.files import load
+from aldet.records.labels import Labels
+from aldet.records.results import Cycle, Run, Seconds
+from aldet.study.folder import Metrics, Scores, Stop, Study, Training
+
+
+def collect(study: Study) -> Run:
+    settings, last = study.settings, study.last_cycle()
+    pool = Labels.load(study.labels_file("pool"))
+    name = settings.data.name
+    unmarked = study.manifest.generated and "generated" not in name.lower()
+    labels = [study.labels_file(split) for split in ("pool", "val", "test")]
+    return Run(
+        strategy=find_strategy(settings.utility, settings.aggregation).name,
+        seed=settings.seed,
+        data=f"{name} (generated)" if unmarked else name,
+        data_digest=_digest(study.built("manifest.json"), *labels),
+        weights_digest=_digest(study.built("pretrained.safetensors")),
+        settings=settings.model_dump(),
+        pool_images=len(pool.ids),
+        pool_boxes=len(pool.boxes),
+        pool_histograms=histograms(pool, pool),
+        cycles=[_cycle(study, cycle) for cycle in range(last + 1)],
+        ended=load(study.stop_file(last), Stop).reason,
+    )
+
+
+def _cycle(study: Study, cycle: int) -> Cycle:
+    metrics, selection = load(study.metrics_file(cycle), Metrics), study.selection(cycle)
+    assert metrics.evaluation
+    seconds = Seconds(
+        score=round(load(study.scores_file(cycle), Scores).seconds, 2),
+        train=round(load(study.training_file(cycle), Training).seconds, 2),
+        evaluate=round(metrics.seconds, 2),
+    )
+    return Cycle(
+        cycle,
+        metrics.images,
+        metrics.boxes,
+        seconds,
+        selection.batch,
+        selection.tied_share,
+        metrics.histograms,
+        metrics.evaluation,
+    )
+
+
+def _digest(*paths: Path) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,69 @@
+"""Measuring a cycle's model and batch, and deciding whether the run goes on."""
+
+import time
+
+from aldet.evaluation.evaluate import evaluate as measure
+from aldet.evaluation.histograms import histograms
+from aldet.evaluation.matching import without_classes
+from aldet.records.files import save, save_arrays
+from aldet.records.labels import Labels
+from aldet.records.predictions import Predictions
+from aldet.records.progress import track
+from aldet.records.results import Evaluation
+from aldet.study.folder import Metrics, Stop, Study, say
+
+
+def evaluate(study: Study, cycle: int) -> None:
+    selection, pool = study.selection(cycle), Labels.load(study.labels_file("pool"))
+    images, boxes = len(selection.labelled), len(pool.only(selection.labelled).boxes)
+    if not selection.batch:
+        save(study.metrics_file(cycle), Metrics(images, boxes, {}, None, 0.0))
+        save(study.stop_file(cycle), Stop("the run has ended"))
+        save_arrays(study.predictions_file(cycle), {}, {})
+        return
+
+    split = study.settings.evaluate.split
+    predictions, seconds = predict(study, cycle, split)
+    predictions.save(study.predictions_file(cycle))
+    began = time.perf_counter()
+    result = _measure(study, split, predictions)
+    seconds += time.perf_counter() - began
+    counts = histograms(pool.only(selection.batch), pool)
+    save(study.metrics_file(cycle), Metrics(images, boxes, counts, result, seconds))
+    say(cycle, f"{split} AP50 {result.overall.ap50:.3f} from {images:,} images, {boxes:,} boxes")
+
+    reason = "the pool ran out" if images == len(pool.ids) else _target_reached(study, cycle)
+    save(study.stop_file(cycle), Stop(reason))
+    if reason:
+        say(cycle, f"ends the run: {reason}")
+
+
+def predict(study: Study, cycle: int, split: str) -> tuple[Predictions, float]:
+    """A model's predictions on a split, and the seconds that they took."""
+    # A run that has ended passes through `evaluate` without waiting for torch.
+    from aldet.detectors.checkpoint import load_detector
+    from aldet.detectors.inference import detect
+
+    began, images = time.perf_counter(), study.images(split)
+    detections = detect(load_detector(study.model_file(cycle)), images)
+    predictions = Predictions.collect(images.ids, track(detections, "detecting", len(images)))
+    return predictions, time.perf_counter() - began
+
+
+def judged(study: Study, split: str, predictions: Predictions) -> tuple[Labels, Predictions]:
+    """A split's labels and the predictions, without the classes that the study skips."""
+    labels = Labels.load(study.labels_file(split))
+    return without_classes(labels, predictions, study.settings.evaluate.skip_classes)
+
+
+def _measure(study: Study, split: str, predictions: Predictions) -> Evaluation:
+    return measure(*judged(study, split, predictions))
+
+
+def _target_reached(study: Study, cycle: int) -> str | None:
+    """Judged on the validation split: stopping on test AP would select on it."""
+    if target := study.settings.stop.target_ap50:
+        ap50 = _measure(study, "val", predict(study, cycle, "val")[0]).overall.ap50
+        if ap50 >= target:
+            return f"validation AP50 {ap50:.3f} reached the target of {target:g}"
+    return None

@@ -1,0 +1,27 @@
+"""A whole study in one process, without DVC. The results are those of `dvc repro`."""
+
+from aldet.records.results import Run
+from aldet.study.check import check
+from aldet.study.conclude import conclude
+from aldet.study.evaluate import evaluate
+from aldet.study.first_batch import first_batch
+from aldet.study.folder import Study
+from aldet.study.generate import generate
+from aldet.study.prepare import prepare
+from aldet.study.pretrained import pretrained
+from aldet.study.report import report
+from aldet.study.score import score
+from aldet.study.select import select
+from aldet.study.train import train
+
+
+def run_study(study: Study) -> Run:
+    for step in (check, generate, prepare, pretrained, first_batch):
+        step(study)
+    train(study, 0)
+    evaluate(study, 0)
+    for cycle in range(1, len(study.settings.cycles) + 1):
+        for cycle_step in (score, select, train, evaluate):
+            cycle_step(study, cycle)
+    conclude(study)
+    return report(study)

@@ -1,0 +1,65 @@
+"""Scoring the pool. No label is within reach of this step."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from aldet.acquisition.strategies import Strategy, Utility, find_strategy
+from aldet.records.evidence import Evidence
+from aldet.records.files import load, save
+from aldet.records.images import ImageSet
+from aldet.records.progress import track
+from aldet.records.sections import ScoreSettings
+from aldet.study.folder import Scores, Stop, Study, say
+
+if TYPE_CHECKING:  # torch takes seconds to import, and random sampling needs none of it
+    from aldet.detectors.faster_rcnn import Detector
+
+
+def score(study: Study, cycle: int) -> None:
+    if load(study.stop_file(cycle - 1), Stop).reason:
+        save(study.scores_file(cycle), Scores({}, 0.0))
+        return
+    pool = study.images("pool").without(study.selection(cycle - 1).labelled)
+    strategy = find_strategy(study.settings.utility, study.settings.aggregation)
+    scores = score_pool(study, cycle, strategy, pool)
+    save(study.scores_file(cycle), scores)
+    say(cycle, f"scored {len(pool):,} images by {strategy.name} in {scores.seconds:.1f} s")
+
+
+def score_pool(study: Study, cycle: int, strategy: Strategy, pool: ImageSet) -> Scores:
+    seed = study.seed(cycle, "score")
+    if not strategy.utility.needs:
+        lots = np.random.default_rng(seed).random(len(pool))
+        return Scores(dict(zip(pool.ids, lots.tolist(), strict=True)), 0.0)
+    detector = scoring_model(study, cycle)
+    began = time.perf_counter()
+    found = evidence_for(strategy.utility, detector, pool, study.settings.score, seed)
+    scores = [strategy.score(evidence) for evidence in track(found, "scoring", len(pool))]
+    return Scores(dict(zip(pool.ids, scores, strict=True)), time.perf_counter() - began)
+
+
+def scoring_model(study: Study, cycle: int) -> "Detector":
+    """The previous cycle's model, or the pretrained one for the first batch."""
+    from aldet.detectors.checkpoint import load_detector, load_weights
+    from aldet.detectors.faster_rcnn import on_best_device
+    from aldet.detectors.pretrained import start
+
+    if cycle:
+        return load_detector(study.model_file(cycle - 1))
+    weights, seed = load_weights(study.built("pretrained.safetensors")), study.seed(0, "start")
+    return on_best_device(start(study.settings.model, study.manifest.classes, weights, seed))
+
+
+def evidence_for(
+    utility: Utility, detector: "Detector", images: ImageSet, settings: ScoreSettings, seed: int
+) -> Iterator[Evidence]:
+    from aldet.detectors.inference import gather
+    from aldet.detectors.thinned import draw_masks
+
+    masks = draw_masks(detector.settings, settings.samples if utility.sampled else 1, seed)
+    for evidence in gather(detector, images, masks, utility.needs):
+        yield replace(evidence, min_cluster_size=settings.min_cluster_size)

@@ -1,0 +1,6 @@
+"""params.yaml -> data/checked.json, or a message that says what to correct."""
+
+from aldet.study.check import check
+from stages.entry import run
+
+run(check)

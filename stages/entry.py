@@ -1,0 +1,17 @@
+"""What every stage does: open the study, run one step, and show a fault as one message."""
+
+import sys
+from collections.abc import Callable
+
+from aldet.records.errors import AldetError
+from aldet.study.folder import Study
+
+
+def run(step: Callable[..., object]) -> None:
+    """The steps of a cycle are given its name on the command line: c03."""
+    try:
+        step(Study.open(), *(int(name.removeprefix("c")) for name in sys.argv[1:]))
+    except AldetError as error:
+        sys.exit(f"\nError: {error}\n")
+    except KeyboardInterrupt:
+        sys.exit(130)

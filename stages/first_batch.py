@@ -1,0 +1,6 @@
+"""The pool -> data/selected/c00.json."""
+
+from aldet.study.first_batch import first_batch
+from stages.entry import run
+
+run(first_batch)

@@ -1,0 +1,6 @@
+"""model.weights -> data/pretrained.safetensors."""
+
+from aldet.study.pretrained import pretrained
+from stages.entry import run
+
+run(pretrained)

@@ -1,0 +1,6 @@
+"""The previous model and the rest of the pool -> data/scores/CYCLE.json."""
+
+from aldet.study.score import score
+from stages.entry import run
+
+run(score)
