@@ -36,5 +36,5 @@ class DropoutBoxHead(TwoMLPHead):
     def forward(self, rois: Tensor) -> Tensor:
         """(R, C, S, S) -> (R, hidden)"""
         x = self.drop6(F.mish(self.fc6(self.drop_in(rois).flatten(1))))
-        x = self.drop7(F.mish(self.fc7(x)))
-        return x  # type: ignore[no-any-return]
+        hidden: Tensor = self.drop7(F.mish(self.fc7(x)))
+        return hidden

@@ -63,7 +63,9 @@ def _image_slices(labels: Labels, matched: hotcoco.COCOeval) -> dict[str, dict[s
         members = {v: np.flatnonzero(column == v) for v in sorted(set(filter(None, values)))}
         members = {value: images for value, images in members.items() if boxes[images].any()}
         # Numbered, since hotcoco keeps names such as _overall for itself.
-        scores = matched.slice_by({str(i): (m + 1).tolist() for i, m in enumerate(members.values())})
+        scores = matched.slice_by(
+            {str(i): (m + 1).tolist() for i, m in enumerate(members.values())}
+        )
         slices[attribute] = {
             value: Precision(scores[str(i)]["AP50"], scores[str(i)]["AP"], int(boxes[images].sum()))
             for i, (value, images) in enumerate(members.items())

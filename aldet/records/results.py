@@ -52,12 +52,21 @@ class Cycle:
 
 
 @dataclass(frozen=True)
+class Fingerprint:
+    """Digests that tell whether two runs can be compared."""
+
+    data: str  # the images, labels and splits, wherever they lie on disk
+    weights: str  # those that each training starts from
+    code: str  # all that strategies share, from reading the data to evaluating
+    strategies: str  # the acquisition package
+
+
+@dataclass(frozen=True)
 class Run:
     strategy: str
     seed: int
     data: str  # its name in figures; says "generated" where it is
-    data_digest: str  # of the images, labels and splits, wherever they lie on disk
-    weights_digest: str  # of the weights that each training starts from
+    fingerprint: Fingerprint
     settings: dict[str, Any]  # params.yaml
     pool_images: int
     pool_boxes: int

@@ -1,13 +1,11 @@
 """Gathering a finished study's files into one record."""
 
-import hashlib
-from pathlib import Path
-
 from aldet.acquisition.strategies import find_strategy
 from aldet.evaluation.histograms import histograms
 from aldet.records.files import load
 from aldet.records.labels import Labels
 from aldet.records.results import Cycle, Run, Seconds
+from aldet.study.fingerprint import fingerprint
 from aldet.study.folder import Metrics, Scores, Stop, Study, Training
 
 
@@ -16,13 +14,11 @@ def collect(study: Study) -> Run:
     pool = Labels.load(study.labels_file("pool"))
     name = settings.data.name
     unmarked = study.manifest.generated and "generated" not in name.lower()
-    labels = [study.labels_file(split) for split in ("pool", "val", "test")]
     return Run(
         strategy=find_strategy(settings.utility, settings.aggregation).name,
         seed=settings.seed,
         data=f"{name} (generated)" if unmarked else name,
-        data_digest=_digest(study.built("manifest.json"), *labels),
-        weights_digest=_digest(study.built("pretrained.safetensors")),
+        fingerprint=fingerprint(study),
         settings=settings.model_dump(),
         pool_images=len(pool.ids),
         pool_boxes=len(pool.boxes),
@@ -50,10 +46,3 @@ def _cycle(study: Study, cycle: int) -> Cycle:
         metrics.histograms,
         metrics.evaluation,
     )
-
-
-def _digest(*paths: Path) -> str:
-    digest = hashlib.sha256()
-    for path in paths:
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]

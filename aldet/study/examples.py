@@ -75,5 +75,6 @@ def _objects(strategy: Strategy, evidence: Evidence) -> tuple[Floats, Floats, Fl
 def _heat(evidence: Evidence, size: tuple[int, int]) -> Floats:
     """(height, width): the highest objectness BALD of any map at each place."""
     maps = [Pillow.fromarray(binary_bald(level).max(axis=0)) for level in evidence.objectness]
-    heat: Floats = np.max([each.resize(size, Pillow.Resampling.BILINEAR) for each in maps], axis=0)
+    resized = [np.asarray(each.resize(size, Pillow.Resampling.BILINEAR)) for each in maps]
+    heat: Floats = np.max(resized, axis=0)
     return heat

@@ -1,8 +1,15 @@
 """Writing the files that git tracks, and the run's figures."""
 
+import shutil
+
 from aldet.records.files import load, save
-from aldet.records.results import Examples, Run
-from aldet.report.single import print_table, write_figures, write_plots, write_summary
+from aldet.records.results import Difficulty, Examples, Run
+from aldet.report.arms import group
+from aldet.report.drawing import draw_all
+from aldet.report.figures.pictures import Gallery
+from aldet.report.figures.selected import mean_difficulty
+from aldet.report.sections import Results
+from aldet.report.single import print_table, write_plots, write_summary
 from aldet.study.collect import collect
 from aldet.study.folder import Study
 
@@ -12,8 +19,15 @@ def report(study: Study) -> Run:
     save(study.root / "metrics" / "run.json", run)
     write_summary(run, study.root / "metrics" / "summary.json")
     write_plots(run, study.root / "plots")
-    examples = load(final / "examples.json", Examples).examples
+
     files = {path.name: path.read_bytes() for path in final.iterdir()}
-    write_figures(run, examples, files, study.root / "plots" / "figures")
+    results = Results(
+        group([(run, "")]),
+        difficulty=mean_difficulty([load(final / "difficulty.json", Difficulty)]),
+        galleries={run.strategy: Gallery(load(final / "examples.json", Examples).examples, files)},
+    )
+    figures = study.root / "plots" / "figures"
+    shutil.rmtree(figures, ignore_errors=True)
+    draw_all(results, figures, pdf=False)
     print_table(run)
     return run

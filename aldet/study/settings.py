@@ -5,7 +5,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError, model_validator
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from aldet.records import sections
 from aldet.records.errors import AldetError, first_few, suggest

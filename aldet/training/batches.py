@@ -24,7 +24,9 @@ def plan(images: int, settings: TrainSettings, rng: np.random.Generator) -> list
     """The images of every step. Each epoch is shuffled anew, and may end in a short batch."""
     per_epoch = math.ceil(images / settings.batch)
     starts = range(settings.batch, images, settings.batch)
-    batches = (batch.tolist() for _ in count() for batch in np.split(rng.permutation(images), starts))
+    batches = (
+        batch.tolist() for _ in count() for batch in np.split(rng.permutation(images), starts)
+    )
     return list(islice(batches, max(settings.epochs * per_epoch, settings.min_steps)))
 
 

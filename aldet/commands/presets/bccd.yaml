@@ -11,7 +11,7 @@ model:
   proposals: 100
   dropout: 0.25
 train:
-  min_steps: 300
+  batch: 2
   frozen: 5
   proposals: 150
   rois: 64

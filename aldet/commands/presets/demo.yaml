@@ -46,10 +46,10 @@ model:
   dropout: 0.125  # in the RPN and the box head, for every strategy
 
 train:  # each cycle starts again from model.weights
-  epochs: 1
-  min_steps: 400  # small sets get more epochs, to reach this
+  epochs: 10
+  min_steps: 500  # small sets get more epochs, to reach this
   batch: 4
-  lr: 0.005
+  lr: 0.007
   eps: 1.0e-12  # Ranger's epsilon; a large one shrinks every step
   beta2: 0.99  # Ranger's second-moment decay; its warm-up lasts about 2 / (1 - beta2) steps
   schedule: cosine  # or constant

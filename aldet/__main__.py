@@ -1,0 +1,3 @@
+from aldet.commands.cli import main
+
+main()

@@ -1,0 +1,81 @@
+"""Reading DVC experiments. They are git commits, and git reads them far faster than DVC."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from aldet.records.errors import AldetError
+from aldet.records.files import decode
+from aldet.records.results import Run
+
+EXPERIMENTS = "refs/exps/??/*/*"  # the commit that it started from, split in two, and its name
+DVC = [sys.executable, "-m", "dvc"]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    commit: str
+    run: Run
+
+
+def git(root: Path, *arguments: str) -> str:
+    done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, encoding="utf-8")
+    if done.returncode:
+        raise AldetError(
+            f"git {arguments[0]} failed: {done.stderr.strip()}\n"
+            "Experiments need a git repository with a commit, which `make install` sets up."
+        )
+    return done.stdout
+
+
+def stage_environment() -> dict[str, str]:
+    """Stages call `python`, which must be this one even if its environment is not active."""
+    return os.environ | {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    }
+
+
+def experiment_commits(root: Path) -> list[tuple[str, str]]:
+    """Names and commits, oldest first, whichever commit they started from."""
+    layout = "--format=%(refname:lstrip=-1) %(objectname)"
+    lines = git(root, "for-each-ref", "--sort=committerdate", layout, EXPERIMENTS).splitlines()
+    return [(name, commit) for name, commit in map(str.split, lines)]
+
+
+def read_experiments(root: Path) -> list[Experiment]:
+    found = []
+    for name, commit in experiment_commits(root):
+        if git(root, "ls-tree", commit, "metrics/run.json"):
+            stored = git(root, "show", f"{commit}:metrics/run.json")
+            found.append(Experiment(name, commit, decode(stored, Run, f"The experiment {name}")))
+    return found
+
+
+def cache_folder(root: Path) -> Path:
+    done = subprocess.run([*DVC, "cache", "dir"], cwd=root, capture_output=True, text=True)
+    if done.returncode:
+        raise AldetError(f"DVC cannot open this study: {done.stderr.strip()}")
+    return Path(done.stdout.strip())
+
+
+def final_files(root: Path, cache: Path, experiment: Experiment) -> dict[str, bytes] | None:
+    """The experiment's data/final folder, or None if it is no longer in DVC's cache."""
+
+    def cached(md5: str) -> bytes:
+        return (cache / "files" / "md5" / md5[:2] / md5[2:]).read_bytes()
+
+    # Parsing a lock file of 120 stages takes seconds, so cut out the one stage first.
+    lock = git(root, "show", f"{experiment.commit}:dvc.lock")
+    lines = lock.partition("\n  conclude:\n")[2].splitlines()
+    end = next((i for i, line in enumerate(lines) if not line.startswith("   ")), len(lines))
+    (folder,) = YAML(typ="safe").load("\n".join(lines[:end]))["outs"]
+    try:
+        return {file["relpath"]: cached(file["md5"]) for file in json.loads(cached(folder["md5"]))}
+    except FileNotFoundError:
+        return None

@@ -1,0 +1,72 @@
+"""Which runs may be compared: those that differ only in strategy, seed and a declared sweep."""
+
+from typing import Any
+
+from aldet.records.errors import AldetError, first_few, suggest
+from aldet.records.results import Fingerprint, Run
+
+# The fingerprint says what the data and the weights hold, wherever they lie.
+FREE = ("utility", "aggregation", "seed", "data.path", "data.name", "model.weights")
+BUDGET = ("cycles", "acquire.first", "acquire.first_by", "acquire.batch", "stop.target_ap50")
+DATA, WEIGHTS, CODE = "the data", "the starting weights", "the code"
+SHAPED_BY = {DATA: ("data.", "generate.", "split."), WEIGHTS: ("model.",)}
+
+
+def flatten(settings: dict[str, Any]) -> dict[str, Any]:
+    """{"train.lr": 0.01, ...}, with `cycles` as a number."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        if isinstance(value, dict) and key != "cycles":
+            flat |= {f"{key}.{inner}": each for inner, each in flatten(value).items()}
+        else:
+            flat[key] = len(value) if key == "cycles" else value
+    return flat
+
+
+def is_ceiling(run: Run) -> bool:
+    return run.cycles[0].images == run.pool_images
+
+
+def variant(settings: dict[str, Any], sweep: list[str]) -> str:
+    flat = flatten(settings)
+    return ", ".join(f"{key}={flat.get(key)}" for key in sweep)
+
+
+def check_sweep(sweep: list[str], settings: dict[str, Any]) -> None:
+    known = [key for key in flatten(settings) if key not in FREE or key == "model.weights"]
+    for key in sweep:
+        if key not in known:
+            raise AldetError(f"{key!r} is not a setting that can be swept. {suggest(key, known)}")
+
+
+def conditions(settings: dict[str, Any], rests_on: Fingerprint, ceiling: bool) -> dict[str, Any]:
+    """Everything that decides a run's result, apart from its strategy and seed."""
+    free = FREE + (BUDGET if ceiling else ())
+    shared = {key: value for key, value in flatten(settings).items() if key not in free}
+    return shared | {DATA: rests_on.data, WEIGHTS: rests_on.weights, CODE: rests_on.code}
+
+
+def differing(a: dict[str, Any], b: dict[str, Any], sweep: list[str]) -> list[str]:
+    """The conditions in which two runs differ without the sweep accounting for it."""
+    keys = [key for key in a if key in b and a[key] != b[key]]
+    swept = [key for key in sweep if key in keys or key not in a]
+    excused = [name for name, by in SHAPED_BY.items() if any(key.startswith(by) for key in swept)]
+    return [key for key in keys if key not in sweep and key not in excused]
+
+
+def refuse_mixing(runs: dict[str, Run], sweep: list[str]) -> None:
+    """`runs` are by experiment name."""
+    each = {name: conditions(r.settings, r.fingerprint, is_ceiling(r)) for name, r in runs.items()}
+    names = list(each)
+    for index, second in enumerate(names):
+        for first in names[:index]:
+            if keys := differing(each[first], each[second], sweep):
+                faults = [
+                    f"{key} is {each[first][key]} in {first}, and {each[second][key]} in {second}"
+                    for key in keys
+                ]
+                option = "" if keys[0].startswith("the ") else f", or give --sweep {keys[0]}"
+                raise AldetError(
+                    f"These experiments cannot be compared:{first_few(faults, 8)}\nAdd --current "
+                    f"for the runs that match params.yaml, or name the experiments{option}."
+                )

@@ -1,0 +1,122 @@
+"""Each strategy against random sampling, in numbers and in plain words."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from aldet.records.results import Run
+from aldet.report.arms import BASELINE, COSTS, Arm, compute_seconds, curve
+from aldet.report.statistics import (
+    MIN_SEEDS,
+    Difference,
+    area,
+    common_range,
+    cost_to_reach,
+    paired,
+)
+
+Ranges = dict[str, tuple[float, float]]  # by cost; a cost without a common range is absent
+
+
+@dataclass(frozen=True)
+class Measure:
+    mean: float
+    deviation: float | None  # over seeds
+    against_random: Difference | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    label: str
+    seeds: list[int]
+    paired_seeds: int  # those that random also ran
+    final_ap50: Measure
+    final_ap: Measure
+    final_boxes: Measure
+    area: dict[str, Measure]  # by cost
+    reached: int  # the seeds in which it reached random's final AP50
+    needed: dict[str, Measure]  # for that, by cost; empty unless it did so in every seed
+    compute_seconds: Measure
+    words: str
+
+
+def ranges(arms: list[Arm]) -> Ranges:
+    spans = {c: common_range([curve(run, c) for arm in arms for run in arm.runs]) for c in COSTS}
+    return {cost: span for cost, span in spans.items() if span}
+
+
+def comparisons(arms: list[Arm]) -> int:
+    """The tests that verdicts rest on: two areas for each strategy."""
+    return len(COSTS) * max(1, sum(arm.strategy != BASELINE for arm in arms))
+
+
+def judge(arms: list[Arm]) -> list[Verdict]:
+    spans = ranges(arms)
+    return [_judge(arm, arm.baseline(arms), spans, comparisons(arms)) for arm in arms]
+
+
+def _judge(arm: Arm, random: Arm | None, spans: Ranges, tests: int) -> Verdict:
+    pairs = arm.pairs(random) if random else []
+
+    def summarise(values: list[float], differences: list[float]) -> Measure:
+        deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
+        against = paired(differences, tests) if differences and arm is not random else None
+        return Measure(float(np.mean(values)), deviation, against)
+
+    def measure(of: Callable[[Run], float]) -> Measure:
+        return summarise([of(run) for run in arm.runs], [of(a) - of(b) for a, b in pairs])
+
+    # Averaging only the seeds that got there would flatter the strategy.
+    reached = sum(_needed(ours, theirs, "images") is not None for ours, theirs in pairs)
+    needed = {}
+    for cost in COSTS if pairs and reached == len(pairs) else ():
+        both = np.array([[_needed(run, pair[1], cost) for run in pair] for pair in pairs])
+        needed[cost] = summarise(both[:, 0].tolist(), (both[:, 0] - both[:, 1]).tolist())
+    areas = {cost: measure(partial(_area, cost, span)) for cost, span in spans.items()}
+    return Verdict(
+        label=arm.label,
+        seeds=[run.seed for run in arm.runs],
+        paired_seeds=len(pairs),
+        final_ap50=measure(lambda run: run.cycles[-1].evaluation.overall.ap50),
+        final_ap=measure(lambda run: run.cycles[-1].evaluation.overall.ap),
+        final_boxes=measure(lambda run: run.cycles[-1].boxes),
+        area=areas,
+        reached=reached,
+        needed=needed,
+        compute_seconds=measure(compute_seconds),
+        words="The baseline." if arm is random else _words(areas, len(pairs)),
+    )
+
+
+def _area(cost: str, span: tuple[float, float], run: Run) -> float:
+    return area(curve(run, cost), span)
+
+
+def _needed(run: Run, random: Run, cost: str) -> float | None:
+    return cost_to_reach(curve(run, cost), random.cycles[-1].evaluation.overall.ap50)
+
+
+def _words(areas: dict[str, Measure], seeds: int) -> str:
+    if not seeds:
+        return "No verdict is possible: random was not run with the same seeds."
+    if seeds < MIN_SEEDS:
+        return (
+            f"No verdict is possible: it takes {MIN_SEEDS} seeds shared with random, not {seeds}."
+        )
+    if not areas:
+        return "No verdict is possible: the curves share no range of cost."
+    outcomes = {
+        1: "better than random",
+        -1: "worse than random",
+        0: "no clear difference from random",
+    }
+    units: dict[str, list[str]] = {}
+    for cost, measure in areas.items():
+        assert measure.against_random
+        unit = {"images": "per image", "boxes": "per box"}[cost]
+        units.setdefault(outcomes[measure.against_random.sign], []).append(unit)
+    return (
+        "; ".join(f"{what} {' and '.join(per)}" for what, per in units.items()).capitalize() + "."
+    )

@@ -1,0 +1,65 @@
+"""Dropout sampling the plain way, with torchvision's own RPN and RoIAlign and whole layers.
+
+It is the benchmark's baseline and the tests' reference. It keeps the tuned path's masks,
+channels-last layout and final decoding, so both must give the same scores.
+"""
+
+import copy
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+from torchvision.ops import MultiScaleRoIAlign
+
+from aldet.detectors.decode import decode_detections
+from aldet.detectors.faster_rcnn import Detector
+from aldet.detectors.inputs import in_order, sizes_of, stream
+from aldet.detectors.thinned import Masks
+from aldet.records.evidence import Evidence
+from aldet.records.images import ImageSet
+
+
+class FixedDropout(nn.Module):
+    """Dropout with a given mask on the channels."""
+
+    def __init__(self, kept: Tensor) -> None:
+        super().__init__()
+        self.kept = kept
+
+    def forward(self, x: Tensor) -> Tensor:
+        mask = x.new_zeros(x.shape[1])
+        mask[self.kept] = x.shape[1] / len(self.kept)
+        return x * mask.view(-1, *[1] * (x.ndim - 2))
+
+
+def plain_network(detector: Detector) -> Detector:
+    plain, settings = copy.deepcopy(detector), detector.settings
+    plain.eval()
+    levels = [str(level) for level in range(len(settings.strides))]
+    plain.roi_heads.box_roi_pool = MultiScaleRoIAlign(levels, settings.roi_size, sampling_ratio=2)
+    return plain
+
+
+def apply_masks(plain: Detector, masks: Masks) -> None:
+    rpn, box = plain.rpn.head, plain.roi_heads.box_head
+    rpn.drop_in, rpn.drop_out = FixedDropout(masks.rpn_in), FixedDropout(masks.rpn_out)
+    box.drop_in, box.drop6, box.drop7 = map(FixedDropout, (masks.roi, masks.fc6, masks.fc7))
+
+
+@torch.inference_mode()
+def plain_gather(
+    plain: Detector, images: ImageSet, masks: list[Masks], trunk_once: bool
+) -> Iterator[Evidence]:
+    """Each image's samples, with boxes in the canvas's pixels."""
+    heads = plain.roi_heads
+    for batch in stream(images, in_order(plain, len(images)), plain.settings.image_size):
+        sizes, features, samples = sizes_of(batch), None, []
+        for each in masks:
+            apply_masks(plain, each)
+            if features is None or not trunk_once:
+                features = plain.backbone.fpn(plain.body_features(batch))
+            proposals, _ = plain.rpn(plain.image_list(sizes), features)
+            rois = heads.box_roi_pool(features, proposals, sizes)
+            logits, offsets = heads.box_predictor(heads.box_head(rois))
+            samples.append(decode_detections(plain, logits, offsets, proposals, sizes))
+        yield from (Evidence(of_image) for of_image in zip(*samples, strict=True))

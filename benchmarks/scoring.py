@@ -1,0 +1,93 @@
+"""MC-dropout scoring with the paper's model, from JPEG to image score, beside two baselines."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+import typer
+
+from aldet.acquisition.strategies import find_strategy
+from aldet.commands.preset import preset_settings
+from aldet.datasets.classes import PAPER
+from aldet.datasets.pixels import checked_size
+from aldet.datasets.raw import IMAGE_SUFFIXES, files_in
+from aldet.datasets.streets.write import write_streets
+from aldet.detectors.faster_rcnn import Detector, on_best_device
+from aldet.detectors.inference import gather
+from aldet.detectors.pretrained import fetch, start
+from aldet.detectors.thinned import draw_masks
+from aldet.records.evidence import Evidence
+from aldet.records.images import Image, ImageSet
+from benchmarks.plain import plain_gather, plain_network
+from benchmarks.results import record
+
+MIN_DETECTIONS = 50
+
+
+def busy_detector() -> Detector:
+    """Timing needs no trained heads, only as many boxes as trained ones give."""
+    model = preset_settings("bdd100k", {"model": {"weights": "imagenet"}}).model
+    detector = start(model, PAPER, fetch(model, Path()), seed=0)
+    with torch.no_grad():  # most proposals are background, as after training
+        detector.roi_heads.box_predictor.cls_score.bias[0] = 3.0
+    return on_best_device(detector)
+
+
+def frames(folder: Path, count: int) -> ImageSet:
+    files = files_in(folder, IMAGE_SUFFIXES)[:count]
+    images = [Image(f.stem, str(f.relative_to(folder)), *checked_size(f), "") for f in files]
+    return ImageSet(folder, images)
+
+
+def measure(pool: ImageSet, rounds: int) -> dict[str, object]:
+    detector, bald = busy_detector(), find_strategy("bald")
+    plain, masks = plain_network(detector), draw_masks(detector.settings, 10, seed=0)
+    ways: dict[str, Callable[[ImageSet], Iterator[Evidence]]] = {
+        "aldet": lambda images: gather(detector, images, masks, bald.utility.needs),
+        "cached_trunk": lambda images: plain_gather(plain, images, masks, trunk_once=True),
+        "full_passes": lambda images: plain_gather(plain, images, masks, trunk_once=False),
+    }
+    for name in ("aldet", "cached_trunk"):  # these warm up every kernel of all three
+        list(ways[name](pool.only(pool.ids[:1])))
+
+    seconds: dict[str, list[float]] = {name: [] for name in ways}
+    scores, counts = {}, []
+    for _ in range(rounds):  # taking turns, so that a slow spell hits all three
+        for name, way in ways.items():
+            began = time.perf_counter()
+            scored = [(bald.score(evidence), evidence.samples) for evidence in way(pool)]
+            seconds[name].append((time.perf_counter() - began) / len(pool))
+            scores[name] = [score for score, _ in scored]
+            counts += [len(sample.boxes) for _, samples in scored for sample in samples]
+            print(f"{name}: {seconds[name][-1]:.2f} s an image", flush=True)
+    if min(counts) < MIN_DETECTIONS:
+        raise SystemExit(f"A pass gave only {min(counts)} detections, which is too easy a case.")
+
+    median = {name: statistics.median(times) for name, times in seconds.items()}
+    return {
+        "vs_full_passes": round(median["full_passes"] / median["aldet"], 2),
+        "vs_cached_trunk": round(median["cached_trunk"] / median["aldet"], 2),
+        "seconds_per_image": {name: round(value, 3) for name, value in median.items()},
+        "largest_score_difference": float(np.ptp(list(scores.values()), axis=0).max()),
+        "mean_score": float(np.mean(scores["aldet"])),
+        "fewest_detections_in_a_pass": min(counts),
+        "images": len(pool),
+        "rounds": rounds,
+        "precision": "float32",
+    }
+
+
+def main(images: Path | None = None, count: int = 3, rounds: int = 3) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        if images is None:
+            write_streets(Path(scratch), train=count, val=0, seed=0)
+        results = measure(frames(images or Path(scratch), count), rounds)
+    record("scoring", results | {"frames": "real" if images else "generated"})
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,71 @@
+# Every setting of the study. Edit it and run `dvc repro`, or try one change with
+# `dvc exp run -S utility=eiou`. `aldet preset NAME` writes it anew.
+
+utility: bald  # `aldet strategies` lists them, with the paper's codes
+aggregation: auto  # mean, max, sum, p95 or p99; auto is mean, or what a code such as cbx says
+selection: top_k
+seed: 0  # of the first batch, training, dropout masks and ties
+
+# Each acquisition cycle and the one before it. c00 trains on the first batch.
+cycles: {c01: c00, c02: c01, c03: c02, c04: c03}
+
+acquire:
+  first: 16  # images in the first batch
+  first_by: random  # or model: the pretrained model scores the pool by `utility`
+  batch: 32  # images added in each cycle
+
+stop:
+  target_ap50: null  # end once AP50 on the validation split reaches this fraction
+
+data:
+  name: generated streets  # shown in figures
+  path: data/generated  # a folder in BDD100K's or Pascal VOC's layout
+  classes: data  # those the data has; for BDD100K also paper (13), official (10) or three
+
+generate:  # the street scenes drawn into data/generated
+  train: 600
+  val: 150
+  seed: 0
+
+split:
+  test: 200  # the last training frames; data with its own test split gives at most this many
+  pool: null  # use at most this many images; null for all
+  val: null  # likewise
+  seed: 0  # picks those images
+
+model:
+  backbone: tiny  # tiny, resnet18, resnet34 or resnet50
+  weights: none  # none, imagenet, coco, a file's name in weights/, or an absolute path
+  image_size: [256, 144]  # images are scaled to fit this width and height
+  strides: [8, 16]  # of the feature pyramid's levels
+  anchors: [[16, 26], [42, 68]]  # sizes for each level; one more list adds a pooled level
+  channels: 48  # of the pyramid and the RPN
+  hidden: 192  # of the box head
+  roi_size: 4  # RoIAlign's bins a side
+  proposals: 50  # regions that the box head classifies in each image
+  dropout: 0.125  # in the RPN and the box head, for every strategy
+
+train:  # each cycle starts again from model.weights
+  epochs: 10
+  min_steps: 500  # small sets get more epochs, to reach this
+  batch: 4
+  lr: 0.007
+  eps: 1.0e-12  # Ranger's epsilon; a large one shrinks every step
+  beta2: 0.99  # Ranger's second-moment decay; its warm-up lasts about 2 / (1 - beta2) steps
+  schedule: cosine  # or constant
+  frozen: 0  # backbone stages that are not trained, from 0 to all 5
+  proposals: 100  # regions proposed in each image
+  rois: 48  # of those, how many train the box head
+  augment:
+    probability: 0.5  # of each change; at 0 a wholly frozen backbone runs only once an image
+    brightness: 0.2  # largest relative change
+    contrast: 0.2  # likewise
+    noise: 0.03  # largest standard deviation, as a share of white
+
+score:
+  samples: 10  # dropout samples of each image
+  min_cluster_size: 1  # objects with fewer detections over all samples are dropped
+
+evaluate:
+  split: test  # use val while you tune
+  skip_classes: []  # left out of AP and errors, such as a class with a handful of boxes

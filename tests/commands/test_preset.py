@@ -1,0 +1,39 @@
+import pytest
+
+from aldet.commands.preset import preset_names, preset_settings, preset_text, write_preset
+from aldet.records.errors import AldetError
+from aldet.study.settings import load_settings
+
+
+@pytest.mark.parametrize("name", preset_names())
+def test_every_preset_is_whole_and_keeps_the_comments(name):
+    assert preset_settings(name).utility == "bald"
+    assert preset_text(name).count("#") == preset_text("demo").count("#")
+
+
+def test_the_papers_protocol():
+    s = preset_settings("bdd100k-3class")
+    assert s.acquire.first + len(s.cycles) * s.acquire.batch == 30 * 512
+    assert (s.train.epochs, s.train.batch, s.train.lr, s.score.samples) == (10, 20, 1e-5, 10)
+    assert (s.model.backbone, s.model.weights, s.data.classes) == ("resnet50", "coco", "three")
+
+
+def test_the_data_path_becomes_absolute_and_the_old_file_is_kept(tmp_path, monkeypatch):
+    data = tmp_path / "my data #1: é"
+    (data / "Annotations").mkdir(parents=True)
+    (tmp_path / "params.yaml").write_text("mine")
+    monkeypatch.chdir(tmp_path)
+    write_preset(tmp_path, "bccd", data.relative_to(tmp_path), cycles=2)
+    settings = load_settings(tmp_path / "params.yaml")
+    assert (settings.data.path, settings.cycles) == (str(data), {"c01": "c00", "c02": "c01"})
+    assert (tmp_path / "params.yaml.bak").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [("bcd", None, "Did you mean 'bccd'"), ("bccd", None, "--data PATH"), ("bccd", "x", "exist")],
+)
+def test_a_refused_preset_writes_nothing(tmp_path, name, data, message):
+    with pytest.raises(AldetError, match=message):
+        write_preset(tmp_path, name, data and tmp_path / data, None)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,17 @@
+import os
+
+import pytest
+
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # equal bits are promised on the CPU alone
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """A tiny study that has run in this process. Tests must copy it before changing it."""
+    from aldet.study.folder import Study
+    from aldet.study.run import run_study
+    from tests.making import tiny_settings
+
+    study = Study(tmp_path_factory.mktemp("study"), tiny_settings())
+    run_study(study)
+    return study

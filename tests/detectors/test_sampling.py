@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+from torchvision.ops import MultiScaleRoIAlign
+
+from aldet.detectors.checkpoint import load_detector
+from aldet.detectors.faster_rcnn import on_best_device
+from aldet.detectors.inference import detect, gather
+from aldet.detectors.inputs import sizes_of, stream
+from aldet.detectors.pretrained import start
+from aldet.detectors.roi_align import GatherRoIAlign
+from aldet.detectors.thinned import draw_masks
+from aldet.records.evidence import Need
+from benchmarks.plain import apply_masks, plain_network
+from tests.making import tiny_settings
+
+PAPER_SHAPE = {
+    "backbone": "resnet18",
+    "image_size": [256, 144],
+    "strides": [4, 8, 16, 32],
+    "anchors": [[32], [64], [128], [256], [512]],
+    "roi_size": 7,
+    "dropout": 0.5,
+}
+
+
+@pytest.fixture(params=["trained", "the paper's shape"])
+def detector(request, finished):
+    if request.param == "trained":
+        return load_detector(finished.model_file(1))
+    detector = start(tiny_settings(model=PAPER_SHAPE).model, ["a", "b", "c"], {}, seed=0)
+    with torch.no_grad():  # spread the scores, so that rounding cannot reorder them
+        detector.rpn.head.cls_logits.weight *= 30
+        detector.roi_heads.box_predictor.cls_score.weight *= 30
+    return on_best_device(detector)
+
+
+@torch.no_grad()
+def stock_pass(plain, batch):
+    """torchvision's own RPN, RoI heads and post-processing."""
+    features, sizes = plain.backbone.fpn(plain.body_features(batch)), sizes_of(batch)
+    proposals, _ = plain.rpn(plain.image_list(sizes), features)
+    logits, _ = plain.rpn.head(list(features.values()))
+    return plain.roi_heads(features, proposals, sizes)[0], logits
+
+
+def assert_same(ours, theirs, scale):
+    assert len(ours.boxes) == len(theirs["boxes"]) > 0
+    np.testing.assert_allclose(ours.scores, theirs["scores"], atol=1e-4)
+    np.testing.assert_allclose(ours.boxes, theirs["boxes"] * scale, atol=0.05)
+    np.testing.assert_array_equal(ours.classes + 1, theirs["labels"])
+
+
+def test_thinned_heads_equal_the_plain_masked_network(detector, finished):
+    images = finished.images("val")
+    masks, plain = draw_masks(detector.settings, 3, seed=1), plain_network(detector)
+    found = list(gather(detector, images, masks, Need.DETECTIONS | Need.OBJECTNESS))
+    (batch,) = stream(images, [list(range(len(images)))], detector.settings.image_size)
+    for sample, each in enumerate(masks):
+        apply_masks(plain, each)
+        detections, logits = stock_pass(plain, batch)
+        for image, evidence in enumerate(found):
+            assert_same(evidence.samples[sample], detections[image], 512 / batch[0].shape[2])
+            for ours, theirs in zip(evidence.objectness, logits, strict=True):
+                rows, columns = ours.shape[2:]
+                expected = theirs[image, :, :rows, :columns].sigmoid()
+                np.testing.assert_allclose(ours[sample], expected, atol=1e-5)
+
+
+def test_detection_equals_torchvisions_with_dropout_off(detector, finished):
+    images = finished.images("val")
+    (batch,) = stream(images, [list(range(len(images)))], detector.settings.image_size)
+    expected, _ = stock_pass(plain_network(detector), batch)
+    for ours, theirs in zip(detect(detector, images), expected, strict=True):
+        assert_same(ours, theirs, 512 / batch[0].shape[2])
+
+
+def test_the_papers_shape_has_15_maps_without_padding_and_needs_no_boxes_for_them(finished):
+    detector = start(tiny_settings(model=PAPER_SHAPE).model, ["a"], {}, seed=0)
+    masks = draw_masks(detector.settings, 2, seed=0)
+    evidence = next(gather(detector, finished.images("val"), masks, Need.OBJECTNESS))
+    # The canvas is 160 high, but the image only 144.
+    cells = [(36, 64), (18, 32), (9, 16), (5, 8), (3, 4)]
+    assert [level.shape for level in evidence.objectness] == [(2, 3, *each) for each in cells]
+    assert evidence.samples == ()
+
+
+def test_roi_align_equals_torchvisions_in_value_and_gradient():
+    torch.manual_seed(0)
+    levels = {str(s): torch.randn(2, 5, 512 // s, 640 // s, requires_grad=True) for s in (4, 8, 16)}
+    corner, side = torch.rand(60, 2) * 500 - 20, 2 ** (torch.rand(60, 2) * 4 + 5)
+    boxes = torch.cat([corner, corner + side], dim=1)
+    boxes[0] = torch.tensor([3, 3, 3.5, 3.5])  # smaller than a cell
+    arguments = levels, [boxes[:45], boxes[45:]], [(512, 640)] * 2
+    ours = GatherRoIAlign([4, 8, 16], 7)(*arguments)
+    theirs = MultiScaleRoIAlign(list(levels), 7, sampling_ratio=2)(*arguments)
+    assert_close(ours, theirs, atol=1e-4, rtol=0)
+    gradients = [
+        torch.autograd.grad(x.square().sum(), list(levels.values())) for x in (ours, theirs)
+    ]
+    assert_close(*gradients, atol=2e-3, rtol=1e-4)

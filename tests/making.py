@@ -1,0 +1,137 @@
+"""Small studies, labels and runs for the tests."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from aldet.commands.experiments import stage_environment
+from aldet.commands.preset import preset_settings, preset_text
+from aldet.datasets.classes import ClassMap
+from aldet.datasets.raw import RawFrame
+from aldet.datasets.table import tabulate
+from aldet.records.predictions import Predictions
+from aldet.records.results import Cycle, Evaluation, Fingerprint, Precision, Run, Seconds
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+needs_real_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data is not here")
+
+TINY = {
+    "cycles": 1,
+    "acquire": {"first": 6, "batch": 4},
+    "generate": {"train": 24, "val": 4},
+    "split": {"test": 6},
+    "model": {"image_size": [128, 72], "channels": 16, "hidden": 32, "proposals": 20},
+    "train": {"epochs": 1, "min_steps": 12},
+    "score": {"samples": 3},
+}
+
+
+def merged(base, changes):
+    nested = {k: merged(base[k], v) for k, v in changes.items() if isinstance(base.get(k), dict)}
+    return base | changes | nested
+
+
+def tiny_settings(**changes):
+    return preset_settings("demo", merged(TINY, changes))
+
+
+def checkout(folder, **changes):
+    """A committed copy of the project with a tiny params.yaml."""
+    for name in ("aldet", "stages", "plots/templates"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    weights = [f"weights/{name}" for name in ("none", "coco", "imagenet")]
+    for name in (
+        "dvc.yaml",
+        ".gitignore",
+        ".dvcignore",
+        ".dvc/config",
+        ".dvc/.gitignore",
+        *weights,
+    ):
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, folder / name)
+    (folder / "params.yaml").write_text(preset_text("demo", merged(TINY, changes)))
+    shell(folder, "git", "init", "--quiet", "--initial-branch", "main")
+    commit(folder)
+    return folder
+
+
+def commit(folder):
+    shell(folder, "git", "add", "--all")
+    shell(folder, "git", "-c", "user.name=t", "-c", "user.email=t@localhost", "commit", "-qm", "t")
+
+
+def environment():
+    return stage_environment() | {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": ""}
+
+
+def shell(folder, *command, fails=False):
+    """Run a command as a user would, and return all that it printed."""
+    if command[0] in ("dvc", "aldet"):
+        command = (sys.executable, "-m", *command)
+    done = subprocess.run(
+        [os.fspath(word) for word in command],
+        cwd=folder,
+        env=environment(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert bool(done.returncode) == fails, done.stdout
+    return done.stdout
+
+
+def labels_of(*images, names=("a", "b"), attributes=None):
+    """Each image is a list of RawBox."""
+    attributes = attributes or [{}] * len(images)
+    frames = [RawFrame(f"i{i}", Path(), boxes, attributes[i]) for i, boxes in enumerate(images)]
+    return tabulate(frames, ClassMap(list(names), {name: name for name in names}), Counter())
+
+
+def predictions_of(labels, *rows):
+    """Each row is (image, class, score, x1, y1, x2, y2)."""
+    table = np.array(rows, float).reshape(-1, 7)
+    image, classes = table[:, :2].T.astype(int)
+    return Predictions(labels.ids, image, table[:, 3:], classes, table[:, 2])
+
+
+def made_up_run(strategy, seed, ap50, boxes=None, classes=("car", "bus"), **changes):
+    """A run with the given learning curve, and ten images a cycle."""
+    boxes = boxes or [50 * (n + 1) for n in range(len(ap50))]
+    counts = {"class": dict.fromkeys(classes, 25), "timeofday": {"daytime": 7, "night": 3}}
+
+    def cycle(n):
+        precision = Precision(ap50[n], ap50[n] / 2, 200)
+        slices = {"timeofday": {"daytime": precision, "night": Precision(ap50[n] / 2, 0.1, 150)}}
+        evaluation = Evaluation(
+            precision,
+            dict.fromkeys(classes, precision),
+            slices,
+            dict.fromkeys(["TPgt", "FN", "TPpred", "CLS", "LOC", "BOTH", "DUP", "BKG"], 0.2),
+            dict.fromkeys(["CLS", "LOC", "BOTH", "DUP", "BKG", "MISS"], 0.05),
+        )
+        batch = [f"i{10 * n + i}" for i in range(10)]
+        return Cycle(n, 10 * (n + 1), boxes[n], Seconds(1, 2, 1), batch, 0, counts, evaluation)
+
+    return Run(
+        strategy,
+        seed,
+        "made-up numbers",
+        Fingerprint("data", "weights", "code", "strategies"),
+        merged(_SETTINGS, changes | {"utility": strategy, "seed": seed}),
+        1000,
+        5000,
+        counts,
+        [cycle(n) for n in range(len(ap50))],
+        None,
+    )
+
+
+_SETTINGS = tiny_settings().model_dump()

@@ -1,0 +1,112 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from aldet.records.errors import AldetError
+from aldet.records.files import load
+from aldet.records.results import Examples, Run
+from aldet.study import report
+from aldet.study.folder import Scores, Study
+from aldet.study.prepare import prepare
+from aldet.study.run import run_study
+from aldet.study.score import score
+from aldet.study.train import train
+from tests.making import tiny_settings
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "draw_all", lambda *_, **__: [])  # most of a tiny run's time
+    return lambda **changes: run_study(Study(tmp_path, tiny_settings(**changes)))
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return Study(shutil.copytree(finished.root, tmp_path / "copy"), finished.settings)
+
+
+def batches(run):
+    return [cycle.batch for cycle in run.cycles]
+
+
+def test_a_run_records_its_cycles(finished):
+    run = load(finished.root / "metrics/run.json", Run)
+    assert [cycle.images for cycle in run.cycles] == [6, 10]
+    assert len({*run.cycles[0].batch, *run.cycles[1].batch}) == 10
+    assert run.cycles[1].boxes == sum(sum(c.histograms["class"].values()) for c in run.cycles)
+    attributes = {"weather", "scene", "timeofday", "occluded", "truncated"}
+    assert set(run.pool_histograms) == {"class", "size", *attributes}
+    assert "generated" in run.data
+    assert json.loads((finished.root / "metrics/summary.json").read_text())["images"] == 10
+
+
+def test_the_pictures_show_what_was_scored(finished):
+    examples = load(finished.built("final/examples.json"), Examples).examples
+    assert [each.image for each in examples if each.highest] == finished.selection(1).batch[:3]
+    for each in examples:
+        assert np.mean(each.utilities) == pytest.approx(each.score, abs=1e-4)
+
+
+def test_the_seed_decides_the_selections(finished, run):
+    first = load(finished.root / "metrics/run.json", Run)
+    assert batches(run()) == batches(first)
+    assert batches(run(seed=1))[0] != batches(first)[0]
+
+
+def test_scrambling_the_pools_labels_changes_no_score(finished, copy):
+    file, paid = copy.data / "labels/det_20/det_train.json", copy.selection(0).labelled
+    frames = json.loads(file.read_text())
+    unpaid = [frame for frame in frames[:-6] if frame["name"].removesuffix(".jpg") not in paid]
+    labels = [frame["labels"] for frame in unpaid]
+    for frame, others in zip(unpaid, labels[1:] + labels[:1], strict=True):
+        frame["labels"] = others
+    file.write_text(json.dumps(frames))
+    prepare(copy)
+    assert copy.labels_file("pool").read_bytes() != finished.labels_file("pool").read_bytes()
+    train(copy, 0)
+    shutil.rmtree(copy.built("labels"))
+    score(copy, 1)
+    assert load(copy.scores_file(1), Scores).scores == load(finished.scores_file(1), Scores).scores
+
+
+def test_a_pool_that_runs_out_ends_the_run(run):
+    result = run(cycles=4, acquire={"batch": 8})
+    assert ([cycle.images for cycle in result.cycles], result.ended) == (
+        [6, 14, 18],
+        "the pool ran out",
+    )
+
+
+def test_a_target_that_is_reached_ends_the_run(run):
+    result = run(cycles=2, stop={"target_ap50": 1e-6}, train={"min_steps": 60})
+    assert len(result.cycles) == 1
+    assert "reached the target" in result.ended
+
+
+def test_the_pretrained_model_can_choose_the_first_batch(finished, run):
+    result = run(cycles=0, acquire={"first_by": "model"})
+    assert result.cycles[0].seconds.score > 0
+    assert result.cycles[0].batch != finished.selection(0).batch
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"split": {"test": 24}}, "leaves none for the pool"),
+        ({"evaluate": {"skip_classes": ["cat"]}}, "Did you mean 'car'"),
+        ({"generate": {"val": 0}, "stop": {"target_ap50": 0.5}}, "need a validation split"),
+    ],
+)
+def test_settings_that_do_not_fit_the_data_stop_before_training(run, tmp_path, changes, message):
+    with pytest.raises(AldetError, match=message):
+        run(**changes)
+    assert not (tmp_path / "data/models").exists()
+
+
+def test_divergence_leaves_no_model(copy):
+    with pytest.raises(AldetError, match="no model was saved"):
+        train(replace(copy, settings=tiny_settings(train={"lr": 1e12})), 0)
+    assert not copy.model_file(0).exists()

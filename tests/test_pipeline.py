@@ -1,0 +1,64 @@
+"""The real pipeline, through DVC, at a tiny size."""
+
+import json
+import re
+import shutil
+
+import pytest
+import torch
+
+from aldet.detectors.faster_rcnn import Detector
+from aldet.study.folder import Study
+from tests.making import checkout, commit, shell, tiny_settings
+
+
+def ran(output):
+    return set(re.findall(r"Running stage '([^']+)'", output))
+
+
+@pytest.fixture(scope="module")
+def reproduced(tmp_path_factory):
+    folder = checkout(tmp_path_factory.mktemp("a study"))
+    assert "AP50" in shell(folder, "dvc", "repro")
+    commit(folder)
+    return folder
+
+
+@pytest.fixture
+def folder(reproduced, tmp_path):
+    return shutil.copytree(reproduced, tmp_path / "study")
+
+
+def test_dvc_gives_the_results_of_one_process_and_then_has_nothing_to_do(reproduced, finished):
+    study = Study.open(reproduced)
+    assert study.selection(1) == finished.selection(1)
+    assert study.model_file(1).read_bytes() == finished.model_file(1).read_bytes()
+    assert ran(shell(reproduced, "dvc", "repro")) == set()
+    assert shell(reproduced, "git", "status", "--porcelain") == ""
+
+
+def test_an_experiment_reuses_the_first_model_and_is_plotted_by_name(folder):
+    stages = ran(shell(folder, "dvc", "exp", "run", "-S", "utility=eiou"))
+    assert "score@c01" in stages
+    assert not stages & {"generate", "prepare", "train_first@c00", "evaluate_first@c00"}
+    plots = json.loads(shell(folder, "dvc", "plots", "diff", "--json"))["data"]
+    assert len(plots) == 5
+    for (plot,) in plots.values():
+        assert {row["strategy"] for row in plot["content"]["data"]["values"]} == {"bald", "eiou"}
+    assert len(shell(folder, "dvc", "metrics", "diff").splitlines()) < 10
+
+
+def test_a_wrong_setting_stops_the_first_stage(folder):
+    output = shell(folder, "dvc", "exp", "run", "-S", "utility=eoiu", fails=True)
+    assert ran(output) == {"check"}
+    assert "Did you mean 'eiou'" in output
+    assert "Traceback" not in output
+
+
+def test_a_weights_file_is_tracked(tmp_path):
+    model = {"weights": "mine.pth"}
+    folder = checkout(tmp_path, model=model)
+    for _ in range(2):
+        weights = Detector(tiny_settings(model=model).model, ["a"]).state_dict()
+        torch.save(weights, folder / "weights/mine.pth")
+        assert "pretrained" in ran(shell(folder, "dvc", "repro", "pretrained"))

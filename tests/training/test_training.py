@@ -1,0 +1,80 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from ranger_adabelief import RangerAdaBelief
+from torch.testing import assert_close
+
+from aldet.commands.preset import preset_settings
+from aldet.detectors.faster_rcnn import on_best_device
+from aldet.detectors.pretrained import start
+from aldet.records.errors import AldetError
+from aldet.records.labels import Labels
+from aldet.records.sections import AugmentSettings
+from aldet.training import batches
+from aldet.training.augment import augment
+from aldet.training.loop import fit
+from aldet.training.ranger import Ranger
+from tests.making import tiny_settings
+
+
+@pytest.mark.parametrize(("eps", "beta2"), [(1e-5, 0.999), (1e-16, 0.999), (1e-12, 0.99)])
+def test_ranger_takes_the_reference_packages_steps(eps, beta2):
+    torch.manual_seed(0)
+    ours = torch.nn.Sequential(torch.nn.Conv2d(2, 3, 3), torch.nn.Flatten(), torch.nn.Linear(12, 2))
+    theirs = copy.deepcopy(ours)
+    optimiser = Ranger(ours.parameters(), eps, beta2)
+    reference = RangerAdaBelief(theirs.parameters(), lr=0.01, eps=eps, betas=(0.95, beta2))
+    for _ in range(40):
+        batch = torch.randn(4, 2, 4, 4)
+        for model in (ours, theirs):
+            (model(batch) - 1).square().mean().backward()
+        optimiser.step(0.01)
+        reference.step()
+        reference.zero_grad()
+        assert_close(list(ours.parameters()), list(theirs.parameters()), atol=1e-6, rtol=1e-5)
+
+
+def test_the_papers_first_cycle_has_260_steps_and_sees_each_image_ten_times():
+    plan = batches.plan(512, preset_settings("bdd100k").train, np.random.default_rng(0))
+    assert len(plan) == 260
+    assert set(np.bincount(np.concatenate(plan))) == {10}
+
+
+@pytest.mark.parametrize("change", ["brightness", "contrast", "noise"])
+def test_each_augmentation_changes_pixels_within_range(change):
+    bounds = {"brightness": 0.0, "contrast": 0.0, "noise": 0.0} | {change: 0.5}
+    image = torch.arange(0, 240, 5, dtype=torch.uint8).view(3, 4, 4)
+    changed = augment(image, AugmentSettings(probability=1, **bounds), np.random.default_rng(0))
+    assert 0 <= changed.min() <= changed.max() <= 255
+    assert (changed - image).abs().max() > 1
+
+
+def train(study, settings, labels=None):
+    labels = labels or Labels.load(study.labels_file("pool"))
+    detector = on_best_device(start(settings.model, labels.class_names, {}, seed=0))
+    return fit(detector, study.images("pool"), labels, settings.train, seed=0)
+
+
+def test_the_loss_falls(finished):
+    losses = train(finished, tiny_settings(train={"min_steps": 60}))
+    assert np.mean(losses[-10:]) < 0.7 * np.mean(losses[:10])
+
+
+def test_images_without_any_box_train(finished):
+    empty = Labels.load(finished.labels_file("pool")).keep_boxes(np.zeros(0, int))
+    assert np.isfinite(train(finished, tiny_settings(), empty)).all()
+
+
+def test_a_loss_that_is_not_finite_stops_training(finished):
+    with pytest.raises(AldetError, match=r"no model was saved. Lower train.lr"):
+        train(finished, tiny_settings(train={"lr": 1e12}))
+
+
+@pytest.mark.parametrize("changes", [{}, {"frozen": 5, "augment": {"probability": 0.0}}])
+def test_keeping_pixels_or_features_in_memory_changes_nothing(finished, monkeypatch, changes):
+    settings = tiny_settings(model={"weights": "a file"}, train=changes)
+    kept = train(finished, settings)
+    monkeypatch.setattr(batches, "MEMORY_LIMIT", 0)
+    assert train(finished, settings) == pytest.approx(kept, rel=1e-4)
