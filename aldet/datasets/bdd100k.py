@@ -58,16 +58,16 @@ def _find_images(root: Path, split: str) -> dict[str, Path]:
 
 def _read_split(root: Path, split: str, left_out: Counter[str]) -> list[RawFrame]:
     labels, images = _find_labels(root, split), _find_images(root, split)
-    if labels and not images:
-        raise AldetError(
-            f"{labels} has no images. Unpack them to {root / IMAGES[0].format(split=split)}."
-        )
     files = [] if labels is None else files_in(labels, {".json"}) if labels.is_dir() else [labels]
     frames = [
         replace(frame, path=images.get(stem(frame.name)))
         for file in files
         for frame in read_scalabel(file, left_out)
     ]
+    if frames and not images:
+        raise AldetError(
+            f"{labels} has no images. Unpack them to {root / IMAGES[0].format(split=split)}."
+        )
     omitted = images.keys() - {stem(frame.name) for frame in frames}
     left_out[f"{split} images that the labels omit"] += len(omitted)
     return frames

@@ -8,15 +8,15 @@ model:
   backbone: resnet18
   weights: imagenet
   image_size: [640, 360]
-  anchors: [[8, 14, 24], [42, 75, 140]]
+  anchors: [[10, 20], [44, 100]]
   channels: 64
   hidden: 256
   roi_size: 5
   proposals: 150
-  dropout: 0.25
 train:
-  epochs: 6
-  min_steps: 500
+  epochs: 8
+  min_steps: 2000
+  batch: 2
   lr: 0.003
   frozen: 5
   proposals: 300
