@@ -81,7 +81,7 @@ def measure(pool: ImageSet, rounds: int) -> dict[str, object]:
     }
 
 
-def main(images: Path | None = None, count: int = 3, rounds: int = 3) -> None:
+def main(images: Path | None = None, count: int = 4, rounds: int = 3) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if images is None:
             write_streets(Path(scratch), train=count, val=0, seed=0)

@@ -16,7 +16,6 @@ from aldet.datasets.classes import ClassMap
 from aldet.datasets.raw import RawFrame
 from aldet.datasets.table import tabulate
 from aldet.records.predictions import Predictions
-from aldet.records.results import Cycle, Evaluation, Fingerprint, Precision, Run, Seconds
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -100,38 +99,3 @@ def predictions_of(labels, *rows):
     table = np.array(rows, float).reshape(-1, 7)
     image, classes = table[:, :2].T.astype(int)
     return Predictions(labels.ids, image, table[:, 3:], classes, table[:, 2])
-
-
-def made_up_run(strategy, seed, ap50, boxes=None, classes=("car", "bus"), **changes):
-    """A run with the given learning curve, and ten images a cycle."""
-    boxes = boxes or [50 * (n + 1) for n in range(len(ap50))]
-    counts = {"class": dict.fromkeys(classes, 25), "timeofday": {"daytime": 7, "night": 3}}
-
-    def cycle(n):
-        precision = Precision(ap50[n], ap50[n] / 2, 200)
-        slices = {"timeofday": {"daytime": precision, "night": Precision(ap50[n] / 2, 0.1, 150)}}
-        evaluation = Evaluation(
-            precision,
-            dict.fromkeys(classes, precision),
-            slices,
-            dict.fromkeys(["TPgt", "FN", "TPpred", "CLS", "LOC", "BOTH", "DUP", "BKG"], 0.2),
-            dict.fromkeys(["CLS", "LOC", "BOTH", "DUP", "BKG", "MISS"], 0.05),
-        )
-        batch = [f"i{10 * n + i}" for i in range(10)]
-        return Cycle(n, 10 * (n + 1), boxes[n], Seconds(1, 2, 1), batch, 0, counts, evaluation)
-
-    return Run(
-        strategy,
-        seed,
-        "made-up numbers",
-        Fingerprint("data", "weights", "code", "strategies"),
-        merged(_SETTINGS, changes | {"utility": strategy, "seed": seed}),
-        1000,
-        5000,
-        counts,
-        [cycle(n) for n in range(len(ap50))],
-        None,
-    )
-
-
-_SETTINGS = tiny_settings().model_dump()

@@ -1,7 +1,7 @@
 """`aldet compare`: from experiments to the comparison."""
 
+import fnmatch
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from aldet.commands.experiments import Experiment, cache_folder, final_files, read_experiments
@@ -13,11 +13,10 @@ from aldet.report.arms import group
 from aldet.report.comparison import write_comparison
 from aldet.report.fairness import (
     check_sweep,
-    conditions,
-    differing,
     is_ceiling,
+    matches,
     refuse_mixing,
-    variant,
+    variant_of,
 )
 from aldet.report.figures.pictures import Gallery
 from aldet.report.figures.selected import mean_difficulty
@@ -42,31 +41,24 @@ def run_compare(root: Path, patterns: list[str], current: bool, sweep: list[str]
 
 def _named(experiments: list[Experiment], patterns: list[str]) -> list[Experiment]:
     """Two commits may each have an experiment of one name: the later gets a suffix."""
-    names = [each.name for each in experiments]
+    unique: dict[str, Experiment] = {}
+    for each in experiments:
+        name = f"{each.name}@{each.commit[:7]}" if each.name in unique else each.name
+        unique[name] = replace(each, name=name)
     for pattern in patterns:
-        if names and not any(fnmatchcase(name, pattern) for name in names):
-            raise AldetError(f"There is no experiment {pattern!r}. {suggest(pattern, names)}")
-    return [
-        replace(each, name=f"{each.name}@{each.commit[:7]}") if each.name in names[:i] else each
-        for i, each in enumerate(experiments)
-        if not patterns or any(fnmatchcase(each.name, pattern) for pattern in patterns)
-    ]
+        if unique and not fnmatch.filter(unique, pattern):
+            raise AldetError(f"There is no experiment {pattern!r}. {suggest(pattern, unique)}")
+    wanted = {name for pattern in patterns or ["*"] for name in fnmatch.filter(unique, pattern)}
+    return [each for name, each in unique.items() if name in wanted]
 
 
 def _current(root: Path, experiments: list[Experiment], sweep: list[str]) -> list[Experiment]:
     settings = Study.open(root).settings.model_dump()
-    with workshop(root) as shop:
-        wanted = conditions(settings, shop.fingerprint(settings), ceiling=False)
-    kept = [
-        each
-        for each in experiments
-        for run in [each.run]
-        if not differing(wanted, conditions(run.settings, run.fingerprint, is_ceiling(run)), sweep)
-    ]
-    if len(kept) < len(experiments):
-        print(
-            f"Left out {len(experiments) - len(kept)} experiments with other settings, data or code"
-        )
+    with workshop(root, "compare") as shop:
+        now = shop.fingerprint(settings)
+    kept = [each for each in experiments if matches(each.run, settings, now, sweep)]
+    if others := len(experiments) - len(kept):
+        print(f"Left out {others} experiments with other settings, data or code")
     return kept
 
 
@@ -75,7 +67,7 @@ def _newest(experiments: list[Experiment], sweep: list[str]) -> list[Experiment]
     newest: dict[tuple[object, ...], Experiment] = {}
     for each in experiments:
         run = each.run
-        key = (is_ceiling(run) or run.strategy, run.seed, variant(run.settings, sweep))
+        key = (is_ceiling(run) or run.strategy, run.seed, variant_of(run, sweep))
         if key in newest:
             print(f"Left out {newest[key].name}: {each.name} is a later run of the same")
         newest[key] = each
@@ -83,7 +75,7 @@ def _newest(experiments: list[Experiment], sweep: list[str]) -> list[Experiment]
 
 
 def _results(root: Path, experiments: list[Experiment], sweep: list[str]) -> Results:
-    runs = [(each.run, variant(each.run.settings, sweep)) for each in experiments]
+    runs = [(each.run, variant_of(each.run, sweep)) for each in experiments]
     arms = group([(run, v) for run, v in runs if not is_ceiling(run)])
     ceilings = group([(replace(r, strategy="all labels"), v) for r, v in runs if is_ceiling(r)])
     cache, by_run = cache_folder(root), {id(each.run): each for each in experiments}

@@ -3,7 +3,7 @@
 import re
 import shlex
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, product
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,12 @@ from ruamel.yaml.error import YAMLError
 from tqdm import tqdm
 
 from aldet.acquisition.strategies import CODES, find_strategy
-from aldet.commands.experiments import Experiment, experiment_commits, read_experiments
+from aldet.commands.experiments import experiment_commits, read_experiments
 from aldet.commands.workshop import Workshop, workshop
 from aldet.records.errors import AldetError, first_few
-from aldet.records.results import Fingerprint
+from aldet.records.results import Fingerprint, Run
 from aldet.report.arms import BASELINE
-from aldet.report.fairness import check_sweep, conditions, is_ceiling, variant
+from aldet.report.fairness import check_sweep, is_ceiling, matches, variant
 from aldet.study.check import check_paths, check_strategy
 from aldet.study.folder import Study
 from aldet.study.settings import Settings, chain, parse_settings
@@ -39,15 +39,10 @@ class Job:
         parts = [self.strategy, self.variant, f"s{self.settings['seed']}"]
         return re.sub(r"[^\w.]+|\.{2,}", "-", "-".join(parts))
 
-    def is_done_by(self, experiment: Experiment, now: Fingerprint) -> bool:
-        run, ceiling = experiment.run, self.strategy == CEILING
-        return (
-            (is_ceiling(run) if ceiling else run.strategy == self.strategy)
-            and run.seed == self.settings["seed"]
-            and conditions(run.settings, run.fingerprint, ceiling)
-            == conditions(self.settings, now, ceiling)
-            and (ceiling or run.fingerprint.strategies == now.strategies)
-        )
+    def is_done_by(self, run: Run, now: Fingerprint) -> bool:
+        if run.seed != self.settings["seed"] or not matches(run, self.settings, now, []):
+            return False
+        return self.strategy == (CEILING if is_ceiling(run) else run.strategy)
 
 
 def run_grid(root: Path, names: list[str], seeds: str, sweeps: list[str]) -> None:
@@ -60,13 +55,13 @@ def run_grid(root: Path, names: list[str], seeds: str, sweeps: list[str]) -> Non
         check_strategy(study)
         check_paths(study)
 
-    with workshop(root) as shop:
+    with workshop(root, "grid") as shop:
         print("Checking the data and earlier runs", flush=True)
         first_of_variant = {job.variant: job for job in reversed(jobs)}
         now = {name: shop.fingerprint(job.settings) for name, job in first_of_variant.items()}
         earlier, done, waiting = read_experiments(root), [], []
         for job in jobs:
-            if same := [each.name for each in earlier if job.is_done_by(each, now[job.variant])]:
+            if same := [e.name for e in earlier if job.is_done_by(e.run, now[job.variant])]:
                 done.append(same[-1])
             else:
                 waiting.append(job)
@@ -77,8 +72,11 @@ def run_grid(root: Path, names: list[str], seeds: str, sweeps: list[str]) -> Non
         options = "".join(f" --sweep {shlex.quote(key)}" for key in sweep)
         print(f"\nThe full comparison:  aldet compare --current{options}")
         print(f"A quick look:         dvc plots diff {' '.join(done)}")
-    if BASELINE not in {job.strategy for job in jobs} | {each.run.strategy for each in earlier}:
-        print(f"A verdict needs the baseline: aldet grid {BASELINE} --seeds {seeds}")
+    baseline = replace(jobs[0], strategy=BASELINE)
+    if all(job.strategy not in (BASELINE, CEILING) for job in jobs) and not any(
+        baseline.is_done_by(each.run, now[baseline.variant]) for each in earlier
+    ):
+        print(f"A verdict needs the baseline: run the same grid with {BASELINE} added.")
     if failed:
         raise AldetError(
             f"{len(failed)} of {len(jobs)} runs failed:{first_few(failed, 20)}\n"
@@ -92,7 +90,7 @@ def plan(
     """Seed by seed, so that an unfinished grid already has whole pairs."""
     names = [each for name in names for each in (PAPER if name == "paper" else [name])]
     strategies = dict.fromkeys(n if n == CEILING else find_strategy(n).name for n in names)
-    jobs = []
+    jobs = {}
     for seed, values, strategy in product(seeds, product(*sweep.values()), strategies):
         params = settings.model_dump() | {"utility": strategy, "aggregation": "auto", "seed": seed}
         for key, value in zip(sweep, values, strict=True):
@@ -103,8 +101,9 @@ def plan(
                 continue
             params |= {"utility": BASELINE, "cycles": {}}
             params["acquire"] |= {"first": WHOLE_POOL, "first_by": "random"}
-        jobs.append(Job(strategy, variant(params, list(sweep)), params))
-    return jobs
+        swept = variant(params, list(sweep), strategy == CEILING)
+        jobs[strategy, swept, seed] = Job(strategy, swept, params)
+    return list(jobs.values())
 
 
 def _work(shop: Workshop, jobs: list[Job]) -> tuple[list[str], list[str]]:

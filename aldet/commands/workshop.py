@@ -86,15 +86,15 @@ class Workshop:
 
 
 @contextmanager
-def workshop(root: Path) -> Iterator[Workshop]:
+def workshop(root: Path, command: str) -> Iterator[Workshop]:
     """A fresh clone with the user's uncommitted changes and new code."""
-    head, folder = git(root, "rev-parse", "HEAD").strip(), root / ".dvc" / "tmp" / "grid"
+    head, folder = git(root, "rev-parse", "HEAD").strip(), root / ".dvc" / "tmp" / command
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / "lock").acquire(timeout=0)
     except Timeout:
         raise AldetError(
-            "A grid is already running in this study. Wait for it, or stop it."
+            f"`aldet {command}` is already running in this study. Wait for it, or stop it."
         ) from None
     clone = folder / "study"
     with lock:
@@ -102,7 +102,7 @@ def workshop(root: Path) -> Iterator[Workshop]:
         git(root, "clone", "--quiet", "--shared", "--no-checkout", ".", str(clone))
         git(clone, "checkout", "--quiet", "-B", "grid", head)
         # Other untracked files may be a whole data set, and no stage depends on them.
-        listed = git(root, "ls-files", "-z")
+        listed = git(root, "ls-files", "-z", "--with-tree", head)
         listed += git(root, "ls-files", "-z", "--others", "--exclude-standard", "aldet", "stages")
         for name in filter(None, listed.split("\0")):
             _mirror(root / name, clone / name)

@@ -1,5 +1,6 @@
 """The weights that every cycle starts from. What cannot be had is an error."""
 
+import hashlib
 from pathlib import Path
 
 import torch
@@ -21,6 +22,7 @@ IMAGENET = {
 BODY = "backbone.body."
 NORMALISATION = {"mean", "std"}
 NORM_EPS = 1e-5
+COCO_SHA256 = "258fb6c6"  # the start of it, which torchvision puts in the file's name
 
 
 def fetch(settings: ModelSettings, folder: Path) -> Weights:
@@ -53,8 +55,19 @@ def _coco() -> Weights:
             f"The COCO weights could not be downloaded ({error}). Fetch {source.url} yourself, "
             "put it in weights/ and set model.weights to its name; or set it to imagenet."
         ) from error
-    # torchvision runs these weights with a batch-norm epsilon of 0, and we with the default.
-    return {k: v - NORM_EPS if k.endswith("running_var") else v for k, v in weights.items()}
+    return _for_default_eps(weights)
+
+
+def _for_default_eps(coco: Weights) -> Weights:
+    """torchvision runs the COCO weights with a batch-norm epsilon of 0: rescale to match.
+
+    Taking the epsilon off the variances instead would round a dead channel's to zero.
+    """
+    rescaled = dict(coco)
+    for key in [key for key in coco if key.endswith("running_var")]:
+        scale, variance = key.replace("running_var", "weight"), coco[key].double().clamp(min=1e-45)
+        rescaled[scale] = (coco[scale] * (1 + NORM_EPS / variance).sqrt()).float()
+    return rescaled
 
 
 def _imagenet(name: str) -> Weights:
@@ -83,7 +96,8 @@ def _read(path: Path) -> Weights:
             f"{path} is not a readable state dict. Give a .safetensors file, or one written by "
             "`torch.save(model.state_dict(), path)`."
         ) from error
-    return weights
+    is_coco = hashlib.sha256(path.read_bytes()).hexdigest().startswith(COCO_SHA256)
+    return _for_default_eps(weights) if is_coco else weights
 
 
 def _fit(given: Weights, settings: ModelSettings) -> Weights:

@@ -1,5 +1,6 @@
 """Runs grouped by what is being compared. An arm is one strategy, over its seeds."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +13,24 @@ COSTS = ("images", "boxes")
 
 # Okabe and Ito's colours, then Paul Tol's muted ones. No palette keeps sixteen apart for every
 # eye, so figures also name each arm beside its marks.
-PALETTE = [
-    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
-    *("#332288", "#882255", "#999933", "#44AA99", "#AA4499", "#117733"),
-    *("#CC6677", "#DDCC77", "#88CCEE", "#777777"),
-]
+COLOURS = {
+    "random": "#000000",
+    "bald": "#0072B2",
+    "eiou": "#D55E00",
+    "entropy": "#009E73",
+    "objectness_bald": "#CC79A7",
+    "objectness_entropy": "#E69F00",
+    "all": "#56B4E9",
+    "bald-max": "#332288",
+    "eiou-max": "#882255",
+    "entropy-max": "#999933",
+    "objectness_bald-max": "#44AA99",
+    "objectness_bald-p95": "#AA4499",
+    "objectness_bald-p99": "#117733",
+    "objectness_entropy-max": "#CC6677",
+    "objectness_entropy-p95": "#DDCC77",
+    "objectness_entropy-p99": "#88CCEE",
+}
 
 
 @dataclass(frozen=True)
@@ -50,17 +64,23 @@ class Arm:
 
 
 def group(runs: list[tuple[Run, str]]) -> list[Arm]:
-    """From runs with their variants to arms, random first and in black."""
-    keys = sorted({(v, run.strategy != BASELINE, run.strategy) for run, v in runs})
-    arms: list[Arm] = []
-    coloured = 0
-    for variant, _, strategy in keys:
-        black = strategy == BASELINE and not arms
-        colour = "#000000" if black else PALETTE[coloured % len(PALETTE)]
-        coloured += not black
-        members = [run for run, v in runs if (v, run.strategy) == (variant, strategy)]
-        arms.append(Arm(strategy, variant, colour, sorted(members, key=lambda run: run.seed)))
-    return arms
+    """From runs with their variants to arms, with random first."""
+    runs = sorted(runs, key=lambda each: each[0].seed)
+    keys = sorted({(variant, run.strategy != BASELINE, run.strategy) for run, variant in runs})
+    colours = _colours({run.strategy for run, _ in runs})
+    return [
+        Arm(
+            name, variant, colours[name], [r for r, v in runs if (v, r.strategy) == (variant, name)]
+        )
+        for variant, _, name in keys
+    ]
+
+
+def _colours(strategies: set[str]) -> dict[str, str]:
+    """The paper's strategies have the same colour in every report. Others get one that is free."""
+    fixed = {name: colour for name, colour in COLOURS.items() if name in strategies}
+    free = [colour for colour in [*COLOURS.values(), "#777777"][1:] if colour not in fixed.values()]
+    return fixed | dict(zip(sorted(strategies - fixed.keys()), itertools.cycle(free), strict=False))
 
 
 def curve(run: Run, cost: str) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ from aldet.report.drawing import Drawn, draw_all
 from aldet.report.figures.chart import DPI
 from aldet.report.sections import Results
 from aldet.report.text import write_csv
-from aldet.report.verdicts import Ranges, Verdict, comparisons, judge, ranges
+from aldet.report.verdicts import Verdict, comparisons, judge
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,6 @@ class Comparison:
 
     data: str
     experiments: list[str]
-    ranges: Ranges
     comparisons: int  # that the intervals allow for
     ceilings: dict[str, float]  # AP50 from all labels
     strategies: list[Verdict]
@@ -35,7 +34,6 @@ def write_comparison(results: Results, experiments: list[str], root: Path) -> li
     comparison = Comparison(
         data=", ".join(dict.fromkeys(arm.runs[0].data for arm in arms)),
         experiments=experiments,
-        ranges=ranges(arms),
         comparisons=comparisons(arms),
         ceilings={ceiling.label: ceiling.final_ap50 for ceiling in results.ceilings},
         strategies=judge(arms),
@@ -76,6 +74,9 @@ def _page(
     return pages.get_template("page.html").render(
         comparison=comparison,
         cards=zip(results.arms, comparison.strategies, strict=True),
+        ranges={
+            a.variant: v.ranges for a, v in zip(results.arms, comparison.strategies, strict=True)
+        },
         details=results_table.details,
         run=results.arms[0].runs[0],
         tables=tables,

@@ -27,9 +27,14 @@ def is_ceiling(run: Run) -> bool:
     return run.cycles[0].images == run.pool_images
 
 
-def variant(settings: dict[str, Any], sweep: list[str]) -> str:
+def variant(settings: dict[str, Any], sweep: list[str], ceiling: bool) -> str:
+    """The swept values. A ceiling has no budget, so one serves all budgets."""
     flat = flatten(settings)
-    return ", ".join(f"{key}={flat.get(key)}" for key in sweep)
+    return ", ".join(f"{key}={flat.get(key)}" for key in sweep if not (ceiling and key in BUDGET))
+
+
+def variant_of(run: Run, sweep: list[str]) -> str:
+    return variant(run.settings, sweep, is_ceiling(run))
 
 
 def check_sweep(sweep: list[str], settings: dict[str, Any]) -> None:
@@ -54,9 +59,20 @@ def differing(a: dict[str, Any], b: dict[str, Any], sweep: list[str]) -> list[st
     return [key for key in keys if key not in sweep and key not in excused]
 
 
+def matches(run: Run, settings: dict[str, Any], now: Fingerprint, sweep: list[str]) -> bool:
+    """Whether running the same strategy and seed with `settings` now would repeat `run`."""
+    ceiling = is_ceiling(run)
+    then = conditions(run.settings, run.fingerprint, ceiling)
+    same_strategies = ceiling or run.fingerprint.strategies == now.strategies
+    return same_strategies and not differing(conditions(settings, now, False), then, sweep)
+
+
 def refuse_mixing(runs: dict[str, Run], sweep: list[str]) -> None:
     """`runs` are by experiment name."""
     each = {name: conditions(r.settings, r.fingerprint, is_ceiling(r)) for name, r in runs.items()}
+    for name, run in runs.items():
+        if not is_ceiling(run):  # only runs of one strategy need share its code
+            each[name][f"the code of {run.strategy}"] = run.fingerprint.strategies
     names = list(each)
     for index, second in enumerate(names):
         for first in names[:index]:

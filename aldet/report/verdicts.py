@@ -35,15 +35,18 @@ class Verdict:
     final_ap50: Measure
     final_ap: Measure
     final_boxes: Measure
-    area: dict[str, Measure]  # by cost
+    ranges: Ranges
+    area: dict[str, Measure]  # by cost, over its range
     reached: int  # the seeds in which it reached random's final AP50
     needed: dict[str, Measure]  # for that, by cost; empty unless it did so in every seed
     compute_seconds: Measure
     words: str
 
 
-def ranges(arms: list[Arm]) -> Ranges:
-    spans = {c: common_range([curve(run, c) for arm in arms for run in arm.runs]) for c in COSTS}
+def ranges(arms: list[Arm], variant: str) -> Ranges:
+    """Each variant has its own, since a sweep may be over the budget."""
+    runs = [run for arm in arms if arm.variant == variant for run in arm.runs]
+    spans = {cost: common_range([curve(run, cost) for run in runs]) for cost in COSTS}
     return {cost: span for cost, span in spans.items() if span}
 
 
@@ -53,8 +56,8 @@ def comparisons(arms: list[Arm]) -> int:
 
 
 def judge(arms: list[Arm]) -> list[Verdict]:
-    spans = ranges(arms)
-    return [_judge(arm, arm.baseline(arms), spans, comparisons(arms)) for arm in arms]
+    spans = {variant: ranges(arms, variant) for variant in {arm.variant for arm in arms}}
+    return [_judge(arm, arm.baseline(arms), spans[arm.variant], comparisons(arms)) for arm in arms]
 
 
 def _judge(arm: Arm, random: Arm | None, spans: Ranges, tests: int) -> Verdict:
@@ -82,6 +85,7 @@ def _judge(arm: Arm, random: Arm | None, spans: Ranges, tests: int) -> Verdict:
         final_ap50=measure(lambda run: run.cycles[-1].evaluation.overall.ap50),
         final_ap=measure(lambda run: run.cycles[-1].evaluation.overall.ap),
         final_boxes=measure(lambda run: run.cycles[-1].boxes),
+        ranges=spans,
         area=areas,
         reached=reached,
         needed=needed,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aldet.acquisition.strategies import Strategy, Utility, find_strategy
+from aldet.records.errors import AldetError
 from aldet.records.evidence import Evidence
 from aldet.records.files import load, save
 from aldet.records.images import ImageSet
@@ -39,6 +40,11 @@ def score_pool(study: Study, cycle: int, strategy: Strategy, pool: ImageSet) -> 
     began = time.perf_counter()
     found = evidence_for(strategy.utility, detector, pool, study.settings.score, seed)
     scores = [strategy.score(evidence) for evidence in track(found, "scoring", len(pool))]
+    if len(faulty := np.flatnonzero(~np.isfinite(scores))):
+        raise AldetError(
+            f"The utility {strategy.utility_name} scored {pool.ids[faulty[0]]} as "
+            f"{scores[faulty[0]]}. Make its function return finite values."
+        )
     return Scores(dict(zip(pool.ids, scores, strict=True)), time.perf_counter() - began)
 
 

@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import pytest
 
-from aldet.acquisition.strategies import CODES, UTILITIES, find_strategy
+from aldet.acquisition.strategies import CODES, UTILITIES, Utility, find_strategy
 from aldet.records.errors import AldetError
-from aldet.records.evidence import Detections, Evidence
+from aldet.records.evidence import Detections, Evidence, Need
 from aldet.study.score import score_pool
 from tests.making import ROOT
 
@@ -57,3 +57,10 @@ def test_a_code_is_not_silently_overruled():
 def test_light_steps_import_no_torch(step):
     code = f"import sys, aldet.study.{step}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "False\n"
+
+
+def test_a_score_that_is_not_finite_names_its_utility(finished, monkeypatch):
+    faulty = Utility("", Need.OBJECTNESS, [lambda evidence: np.array([np.nan])])
+    monkeypatch.setitem(UTILITIES, "mine", faulty)
+    with pytest.raises(AldetError, match="mine scored generated-train-00000 as nan"):
+        score_pool(finished, 1, find_strategy("mine"), finished.images("pool"))

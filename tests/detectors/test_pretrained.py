@@ -25,6 +25,8 @@ def stock():
     for name, buffer in model.named_buffers():
         if name.endswith("running_var"):
             buffer.uniform_(1, 3)
+    dead = model.backbone.body.bn1  # real ResNets have such channels
+    dead.running_var[0], dead.weight[0] = 1e-13, 1e-8
     return model
 
 

@@ -5,7 +5,8 @@ from aldet.records.errors import AldetError
 from aldet.records.files import load, replacing, save
 from aldet.records.labels import Labels
 from aldet.records.results import Run
-from tests.making import labels_of, made_up_run
+from benchmarks.made_up import made_up_run
+from tests.making import labels_of
 
 
 def test_a_run_opens_as_it_was_saved(tmp_path):

@@ -29,7 +29,7 @@ def learning_curves(arms: list[Arm], ceilings: list[Arm], cost: str) -> Chart:
         for arm, ax in zip(shown, axes, strict=True):
             if (random := arm.baseline(arms)) and random is not arm:
                 _draw(ax, random, cost, "")
-            _draw_ceilings(ax, [each for each in ceilings if each.variant == arm.variant])
+            _draw_ceilings(ax, [each for each in ceilings if _bounds(each, arm)])
             if ax is axes[0] and ax.lines:
                 ax.legend(loc="lower right", fontsize=8)
             _draw(ax, arm, cost, "")
@@ -60,6 +60,11 @@ def _draw(ax: Axes, arm: Arm, cost: str, marker: str) -> None:
     ax.plot(spent, ap50.mean(axis=0), color=arm.colour, marker=marker, ms=4, label=arm.label)
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.grid(True)
+
+
+def _bounds(ceiling: Arm, arm: Arm) -> bool:
+    """A ceiling's variant leaves out the swept settings that concern only the budget."""
+    return {*ceiling.variant.split(", ")} <= {"", *arm.variant.split(", ")}
 
 
 def _draw_ceilings(ax: Axes, ceilings: list[Arm]) -> None:

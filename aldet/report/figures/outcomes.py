@@ -52,7 +52,7 @@ def by_class(arms: list[Arm]) -> Chart:
 def relative_cost(arms: list[Arm]) -> Chart | None:
     arms = _best_first(arms)
     relative = {arm.label: change for arm in arms if (change := _against_random(arm, arms))}
-    if len(relative) < 2:
+    if not relative:
         return None
     arms = [arm for arm in arms if arm.label in relative]
     ap50, boxes = 100 * np.array(list(relative.values())).T
@@ -68,6 +68,8 @@ def relative_cost(arms: list[Arm]) -> Chart | None:
     second.tick_params(labelleft=False)
     scatter.scatter(boxes, ap50, c=colours)
     scatter.grid(True)
+    scatter.plot(0, 0, "k+", ms=10)
+    scatter.annotate("random", (0, 0), (5, 5), textcoords="offset points")
     if len(arms) > 2 and ap50.std() and boxes.std():
         correlation = (
             f"Pearson r = {np.corrcoef(ap50, boxes)[0, 1]:.2f} over {len(arms)} strategies"
@@ -82,7 +84,7 @@ def relative_cost(arms: list[Arm]) -> Chart | None:
 def _against_random(arm: Arm, arms: list[Arm]) -> tuple[float, float] | None:
     """The relative change in final AP50 and in boxes, over the seeds that both ran."""
     random = arm.baseline(arms)
-    if not random or not (pairs := arm.pairs(random)):
+    if not random or random is arm or not (pairs := arm.pairs(random)):
         return None
     lasts = [[run.cycles[-1] for run in pair] for pair in pairs]
     ours, theirs = np.mean([[(c.evaluation.overall.ap50, c.boxes) for c in p] for p in lasts], 0)

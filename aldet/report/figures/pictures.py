@@ -55,6 +55,8 @@ def pictures(arm: Arm, gallery: Gallery) -> Chart:
             ax.imshow(picture, extent=extent, interpolation="none")
         _draw_boxes(ax, example, (x, y), 1 / image.width, utility)
     ax.set(xlim=(0, width), ylim=(depth, 0))
+    figure.set_layout_engine("none")
+    ax.set_position((0.01, 0, 0.89, 0.96))
     ax.set_axis_off()
     if top:
         figure.colorbar(utility, cax=ax.inset_axes((1.01, 0.55, 0.015, 0.35)), label="Box utility")
@@ -83,13 +85,16 @@ def _draw_boxes(
     ax: Axes, example: Example, origin: tuple[float, float], scale: float, utility: ScalarMappable
 ) -> None:
     outlines, colours = [], []
-    for rank, (name, value, box) in enumerate(_objects(example)[:MOST_BOXES]):
+    named: list[tuple[float, float]] = []
+    for name, value, box in _objects(example)[:MOST_BOXES]:
         x1, y1, x2, y2 = np.array(box) * scale + origin * 2
         outlines.append([(x1, y1), (x2, y1), (x2, y2), (x1, y2)])
         colours.append("white" if value is None else tuple(utility.to_rgba(np.array([value]))[0]))
-        if rank < MOST_NAMED:
-            label = short(name, 14) + ("" if value is None else f" {value:.2f}")
-            at = min(x1, origin[0] + 1 - 0.019 * len(label)), max(y1 - 0.01, origin[1] + 0.04)
+        label = short(name, 14) + ("" if value is None else f" {value:.2f}")
+        at = min(x1, origin[0] + 1 - 0.019 * len(label)), max(y1 - 0.01, origin[1] + 0.04)
+        clear = all(abs(at[0] - x) > 0.3 or abs(at[1] - y) > 0.05 for x, y in named)
+        if clear and len(named) < MOST_NAMED:
+            named.append(at)
             backing = {"facecolor": "black", "alpha": 0.6, "pad": 1, "edgecolor": "none"}
             ax.text(*at, label, size=6, color="white", bbox=backing, in_layout=False)
     ax.add_collection(PolyCollection(outlines[::-1], fc="none", ec=colours[::-1], lw=1.2))
