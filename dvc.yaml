@@ -46,7 +46,7 @@ stages:
       - aldet/study/folder.py
       - aldet/study/prepare.py
       - aldet/study/settings.py
-    params: [data.classes, split]
+    params: [data.labels, data.classes, split]
     outs: [data/manifest.json, data/labels]
 
   pretrained:

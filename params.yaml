@@ -19,7 +19,8 @@ stop:
 
 data:
   name: generated streets  # shown in figures
-  path: data/generated  # a folder in BDD100K's or Pascal VOC's layout
+  path: data/generated  # the folder that holds the images and labels
+  labels: null  # the label file or folder within it; null finds the only one
   classes: data  # those the data has; for BDD100K also paper (13), official (10) or three
 
 generate:  # the street scenes drawn into data/generated
@@ -31,7 +32,9 @@ split:
   test: 200  # the last training frames; data with its own test split gives at most this many
   pool: null  # use at most this many images; null for all
   val: null  # likewise
-  seed: 0  # picks those images
+  shuffle: false  # true draws the test images at random, in place of the last
+  group: null  # keep each video, folder, or value of a named attribute within one split
+  seed: 0  # of these draws
 
 model:
   backbone: tiny  # tiny, resnet18, resnet34 or resnet50

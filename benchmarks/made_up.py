@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from aldet.commands.preset import preset_settings
 from aldet.evaluation.evaluate import ERRORS, FALSE_POSITIVES
 from aldet.records.results import Cycle, Evaluation, Fingerprint, Precision, Run, Seconds
+from aldet.study.preset import preset_settings
 
 
 @cache

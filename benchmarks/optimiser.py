@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import typer
 
-from aldet.commands.preset import preset_settings
 from aldet.datasets.splits import make_splits
 from aldet.detectors.faster_rcnn import Detector, on_best_device
 from aldet.detectors.inference import detect
@@ -21,6 +20,7 @@ from aldet.evaluation.evaluate import evaluate
 from aldet.records.images import ImageSet
 from aldet.records.predictions import Predictions
 from aldet.records.sections import ClassSet, TrainSettings
+from aldet.study.preset import preset_settings
 from aldet.training.loop import fit
 from benchmarks.results import record
 

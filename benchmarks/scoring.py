@@ -11,10 +11,9 @@ import torch
 import typer
 
 from aldet.acquisition.strategies import find_strategy
-from aldet.commands.preset import preset_settings
 from aldet.datasets.classes import PAPER
+from aldet.datasets.locate import IMAGE_SUFFIXES, files_in
 from aldet.datasets.pixels import checked_size
-from aldet.datasets.raw import IMAGE_SUFFIXES, files_in
 from aldet.datasets.streets.write import write_streets
 from aldet.detectors.faster_rcnn import Detector, on_best_device
 from aldet.detectors.inference import gather
@@ -22,6 +21,7 @@ from aldet.detectors.pretrained import fetch, start
 from aldet.detectors.thinned import draw_masks
 from aldet.records.evidence import Evidence
 from aldet.records.images import Image, ImageSet
+from aldet.study.preset import preset_settings
 from benchmarks.plain import plain_gather, plain_network
 from benchmarks.results import record
 

@@ -4,18 +4,18 @@ import os
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from aldet.commands.experiments import stage_environment
-from aldet.commands.preset import preset_settings, preset_text
 from aldet.datasets.classes import ClassMap
-from aldet.datasets.raw import RawFrame
+from aldet.datasets.raw import Notes, RawFrame
 from aldet.datasets.table import tabulate
 from aldet.records.predictions import Predictions
+from aldet.study.preset import preset_settings, preset_text
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -87,11 +87,21 @@ def shell(folder, *command, fails=False):
     return done.stdout
 
 
+def picture(path, size=(64, 36), seed=0, **options):
+    """Blotches, unlike those of any other seed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    blotches = np.random.default_rng(seed).integers(0, 255, (9, 16, 3), np.uint8)
+    Image.fromarray(blotches).resize(size).save(path, **options)
+    return path
+
+
 def labels_of(*images, names=("a", "b"), attributes=None):
     """Each image is a list of RawBox."""
     attributes = attributes or [{}] * len(images)
     frames = [RawFrame(f"i{i}", Path(), boxes, attributes[i]) for i, boxes in enumerate(images)]
-    return tabulate(frames, ClassMap(list(names), {name: name for name in names}), Counter())
+    return tabulate(
+        frames, ClassMap(list(names), {name: name for name in names}), Notes(), clip=False
+    )
 
 
 def predictions_of(labels, *rows):

@@ -14,6 +14,11 @@ class Choice:
     tied_share: float  # of the batch, chosen by lot. Near 1, the strategy is random sampling.
 
 
+def lots(names: list[str], seed: int) -> dict[str, float]:
+    """The scores of random sampling."""
+    return dict(zip(names, np.random.default_rng(seed).random(len(names)).tolist(), strict=True))
+
+
 def top_k(scores: Floats, k: int, rng: np.random.Generator) -> Choice:
     """The k highest of (M,) scores, or all M if there are fewer. Ties go by lot."""
     order = np.lexsort((rng.permutation(len(scores)), -scores))

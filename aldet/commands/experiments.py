@@ -28,8 +28,7 @@ def git(root: Path, *arguments: str) -> str:
     done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, encoding="utf-8")
     if done.returncode:
         raise AldetError(
-            f"git {arguments[0]} failed: {done.stderr.strip()}\n"
-            "Experiments need a git repository with a commit, which `make install` sets up."
+            f"git failed: {done.stderr.strip()}\nExperiments need a git repository with a commit."
         )
     return done.stdout
 

@@ -1,83 +1,72 @@
-"""Presets. `demo` is a whole, commented params.yaml; the others list what they change in it."""
+"""`aldet preset`: writing params.yaml."""
 
-import io
+import os
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
-
-from aldet.datasets.splits import check_layout
-from aldet.records.errors import AldetError, suggest
+from aldet.datasets.examine import sound
+from aldet.datasets.recognise import read_labels, recognise
+from aldet.datasets.splits import divide
+from aldet.records.errors import AldetError
 from aldet.records.files import replacing
-from aldet.study.settings import Settings, chain, parse_settings
+from aldet.study.preset import preset_settings, preset_text
+from aldet.study.sizing import has_gpu, protocol, recipe
 
-FOLDER = Path(__file__).with_name("presets")
-
-
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.yaml"))
+SAMPLE = 500  # images whose sizes and boxes shape a custom model
 
 
-def preset_text(name: str, changes: dict[str, Any] | None = None) -> str:
-    """A preset as params.yaml. `changes` nests like the file, but gives `cycles` as a number."""
-    if name not in preset_names():
-        raise AldetError(f"There is no preset {name!r}. {suggest(name, preset_names())}")
-    yaml = YAML()
-    yaml.representer.add_representer(
-        type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    params = yaml.load(FOLDER / "demo.yaml")
-    for layer in [*_layers(name), dict(changes or {})]:
-        if "cycles" in layer:
-            cycles = chain(layer.pop("cycles"))
-            params["cycles"].clear()
-            params["cycles"].update(cycles)
-        _merge(params, layer)
-    text = io.StringIO()
-    yaml.dump(params, text)
-    return text.getvalue()
-
-
-def preset_settings(name: str, changes: dict[str, Any] | None = None) -> Settings:
-    return parse_settings(YAML(typ="safe").load(preset_text(name, changes)))
-
-
-def write_preset(root: Path, name: str, data: Path | None, cycles: int | None) -> None:
+def write_preset(
+    root: Path, name: str, data: Path | None, cycles: int | None = None, group: str | None = None
+) -> None:
     """Replace params.yaml, and keep the old one as params.yaml.bak."""
-    changes: dict[str, Any] = {} if cycles is None else {"cycles": cycles}
     generated = preset_settings(name).generate.train > 0
     if data is None and not generated:
         raise AldetError(f"The preset {name} needs its data: `aldet preset {name} --data PATH`.")
+    if data is not None and generated:
+        raise AldetError(f"The preset {name} draws its own data. Leave out --data.")
+    asked: dict[str, Any] = {"split": {"group": group}} if group else {}
+    asked |= {} if cycles is None else {"cycles": cycles}
+    changes = []
     if data is not None:
-        if generated:
-            raise AldetError(f"The preset {name} draws its own data. Leave out --data.")
         data = data.expanduser().resolve()  # queued experiments run in another folder
-        check_layout(data)
-        changes["data"] = {"path": str(data)}
-    params, text = root / "params.yaml", preset_text(name, changes).encode()
+        changes = (
+            _custom(data, asked) if name == "custom" else [_place(data, [recognise(data).root])]
+        )
+        if root.resolve().is_relative_to(folder := changes[0]["data"]["path"]):
+            raise AldetError(
+                f"The labels and images are spread over {folder}, which holds this study too. "
+                "Move them into a folder of their own, so that DVC can track it."
+            )
+    params, text = root / "params.yaml", preset_text(name, *changes, asked).encode()
     if params.is_file() and (old := params.read_bytes()) != text:
         params.with_name("params.yaml.bak").write_bytes(old)
     with replacing(params) as scratch:
         scratch.write_bytes(text)
 
 
-def _layers(name: str) -> list[dict[str, Any]]:
-    if name == "demo":
-        return []
-    layer = YAML(typ="safe").load(FOLDER / f"{name}.yaml")
-    return [*_layers(layer.pop("extends", "demo")), layer]
+def _place(labels: Path, others: list[Path]) -> dict[str, Any]:
+    """data.path must hold everything, so that DVC sees every change."""
+    folder = Path(os.path.commonpath([labels if labels.is_dir() else labels.parent, *others]))
+    within = None if labels == folder else labels.relative_to(folder).as_posix()
+    return {"data": {"path": str(folder), "labels": within}}
 
 
-def _merge(params: CommentedMap, changes: dict[str, Any]) -> None:
-    for key, value in changes.items():
-        if isinstance(value, dict):
-            _merge(params[key], value)
-            continue
-        if isinstance(value, list):
-            value = CommentedSeq(value)
-            value.fa.set_flow_style()
-        params[key] = value
-        if (comment := params.ca.items.get(key)) and comment[2]:
-            # Comments are pinned to a column: keep them two spaces from the new value.
-            comment[2].column = params.lc.col + len(f"{key}: {value}  ")
+def _custom(path: Path, asked: dict[str, Any]) -> list[dict[str, Any]]:
+    data, gpu = read_labels(path), has_gpu()
+    files = {each.parent for frame in data.frames for each in (frame.source, frame.path) if each}
+    place = _place(path, list(files))
+    place["data"]["name"] = Path(place["data"]["path"]).name
+    sizes = protocol(len(data.split("train")), len(data.split("test")), gpu)
+    if len({frame.video for frame in data.frames}) > 1:
+        sizes["split"]["group"] = "video"
+    settings = preset_settings("custom", sizes, asked)
+    pool = divide(data, settings.split)["pool"]  # the test split must not shape the model
+    most = settings.acquire.first + len(settings.cycles) * settings.acquire.batch
+    model = recipe(sound(pool[:: len(pool) // SAMPLE + 1], "the pool's"), most, gpu)
+    width, height = model["model"]["image_size"]
+    print(
+        f"Read {len(data.frames):,} images in {data.format} format. The study labels "
+        f"{settings.acquire.batch:,} a cycle from a pool of {len(pool):,}, at {width}x{height}, "
+        f"sized for {'a GPU' if gpu else 'a CPU'}."
+    )
+    return [place, sizes, model]

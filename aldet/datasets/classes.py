@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from aldet.datasets.raw import RawFrame
-from aldet.records.errors import AldetError
 from aldet.records.sections import ClassSet
 
 GROUPS = {
@@ -15,6 +14,8 @@ GROUPS = {
     "signal": ["traffic light", "traffic sign"],
 }
 PAPER = [name for group in GROUPS.values() for name in group]
+# The 2018 release's names, as det_20 spells them.
+ALIASES = {"person": "pedestrian", "bike": "bicycle", "motor": "motorcycle"}
 # BDD100K's own benchmark scores ten classes, and makes these three ignore regions.
 IGNORED_AS = {"other person": "pedestrian", "other vehicle": "car", "trailer": "truck"}
 
@@ -30,17 +31,24 @@ def class_map(class_set: ClassSet, frames: Iterable[RawFrame]) -> ClassMap:
     seen = {box.category: frame for frame in frames for box in frame.boxes}
     if class_set == "data":
         return ClassMap(sorted(seen), {name: name for name in seen})
-    for category, frame in seen.items():
-        if category not in PAPER:
-            raise AldetError(
-                f"{frame.source}: {frame.name} has a {category!r}, which is not one of BDD100K's "
-                "classes. Correct the label, or set data.classes to `data`."
+    modern = {category: modern_name(category) for category in seen}
+    for category, name in modern.items():
+        if name not in PAPER:
+            raise seen[category].fault(
+                f"has a {category!r}, which is not one of BDD100K's classes. Correct the label, "
+                "or set data.classes to `data`."
             )
     if class_set == "three":
         names = ["bike", "person", "vehicle"]
-        return ClassMap(names, {category: name for name in names for category in GROUPS[name]})
-    as_named = {name: name for name in PAPER}
+        return ClassMap(names, {c: g for c in seen for g in names if modern[c] in GROUPS[g]})
     if class_set == "official":
-        names = [name for name in PAPER if name not in IGNORED_AS]
-        return ClassMap(names, as_named | IGNORED_AS, set(IGNORED_AS))
-    return ClassMap(PAPER, as_named)
+        return ClassMap(
+            [name for name in PAPER if name not in IGNORED_AS],
+            {category: IGNORED_AS.get(name, name) for category, name in modern.items()},
+            {category for category, name in modern.items() if name in IGNORED_AS},
+        )
+    return ClassMap(PAPER, modern)
+
+
+def modern_name(category: str) -> str:
+    return ALIASES.get(category.lower(), category.lower())

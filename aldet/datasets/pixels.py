@@ -1,5 +1,6 @@
 """Opening images. The one orientation rule: an image is as its EXIF tag says to show it."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +14,38 @@ Pixels = NDArray[np.uint8]  # (height, width, 3), RGB
 
 # Pillow reports some kinds of damage as a SyntaxError or a ValueError.
 UNREADABLE = (OSError, SyntaxError, ValueError, Pillow.DecompressionBombError)
+MAX_PIXELS = 150_000_000
+warnings.simplefilter("ignore", Pillow.DecompressionBombWarning)  # it comes below our limit
 _ORIENTATION = 0x0112
 _QUARTER_TURNS = (5, 6, 7, 8)
 
 
-def checked_size(path: Path) -> tuple[int, int]:
-    """Width and height, after decoding to the last byte: a cut-off file has a sound header."""
-    with Pillow.open(path) as image:
-        size = image.size
-        image.draft(None, (1, 1))  # a JPEG then decodes at an eighth of its size
-        image.load()
-        turned = image.getexif().get(_ORIENTATION) in _QUARTER_TURNS
-        size = size if image.format in ("JPEG", "MPO") else image.size
-    return (size[1], size[0]) if turned else size
+def _open(path: Path) -> Pillow.Image:
+    image = Pillow.open(path)
+    if image.width * image.height > MAX_PIXELS:
+        image.close()
+        raise ValueError(f"it has more than the limit of {MAX_PIXELS // 10**6} megapixels")
+    return image
+
+
+def checked_size(path: Path, decode: bool = True) -> tuple[int, int]:
+    """Width and height. Only decoding finds a cut-off file, since its header is sound."""
+    with _open(path) as image:
+        width, height = image.size
+        # Pillow turns a TIFF by itself.
+        turned = image.format != "TIFF" and image.getexif().get(_ORIENTATION) in _QUARTER_TURNS
+        if decode:
+            image.draft(None, (1, 1))  # a JPEG then decodes at an eighth of its size
+            image.load()
+    return (height, width) if turned else (width, height)
+
+
+def thumbnail(path: Path, side: int) -> Pixels:
+    """(side, side) grey levels, whatever the image's shape."""
+    with _open(path) as image:
+        image.draft(None, (2 * side, 2 * side))
+        ImageOps.exif_transpose(image, in_place=True)
+        return np.array(_rgb(image).convert("L").resize((side, side), Pillow.Resampling.BILINEAR))
 
 
 def fitted_size(width: int, height: int, limit: list[int]) -> tuple[int, int]:
@@ -36,7 +56,7 @@ def fitted_size(width: int, height: int, limit: list[int]) -> tuple[int, int]:
 
 def load(path: Path, limit: list[int]) -> Pixels:
     try:
-        with Pillow.open(path) as image:
+        with _open(path) as image:
             ImageOps.exif_transpose(image, in_place=True)
             size = fitted_size(*image.size, limit)
             return np.array(_rgb(image).resize(size, Pillow.Resampling.BILINEAR))
@@ -45,6 +65,14 @@ def load(path: Path, limit: list[int]) -> Pixels:
 
 
 def _rgb(image: Pillow.Image) -> Pillow.Image:
-    if image.mode.startswith("I;16"):  # converting would clip at 255 instead of scaling
-        image = Pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode[0] in "IF":  # converting would clip at 255
+        # Sensors put 10 to 14 bits in such files, so the range is the least that holds the image.
+        levels = np.nan_to_num(np.asarray(image, np.float32)).clip(min=0)
+        top = float(levels.max())
+        white = next((2**bits - 1 for bits in (1, 8, 10, 12, 14, 16) if top < 2**bits), top)
+        image = Pillow.fromarray((levels * (255 / white)).round().clip(max=255).astype(np.uint8))
+    if image.has_transparency_data:  # what lies under clear pixels is arbitrary, and never seen
+        image = Pillow.alpha_composite(
+            Pillow.new("RGBA", image.size, "white"), image.convert("RGBA")
+        )
     return image.convert("RGB")

@@ -1,14 +1,16 @@
-"""What every reader returns: a data set as its files state it, before any cleaning."""
+"""What every reader gives: frames as their files state them, before any cleaning."""
 
 import math
+import re
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from aldet.records.errors import AldetError
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
+SPLITS = ("train", "val", "test")
 
 Corners = tuple[float, float, float, float]
 
@@ -23,53 +25,112 @@ class RawBox(NamedTuple):
     score: float | None = None  # in a file of detections
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class RawFrame:
     name: str
     source: Path  # the label file, for messages
     boxes: list[RawBox]
     attributes: dict[str, str] = field(default_factory=dict)
-    size: tuple[int, int] | None = None  # width and height, where the labels declare them
+    size: tuple[int, int] | None = None  # width and height, where they are known
     path: Path | None = None  # the image, once it has been found
+    split: str | None = None
+    fractions: bool = False  # whether the corners are fractions of the image's size
+    alias: str | None = None  # a second name to look for
+    key: str | None = None  # COCO's image id
+    video: str | None = None
+
+    def __post_init__(self) -> None:
+        for box in self.boxes:
+            if not math.isfinite(sum(box.corners)):
+                raise self.fault(f"has the box {box.corners}. Give it four finite numbers.")
+            if not box.category:
+                raise self.fault(f"has a box without a class at {box.corners}. Give it one.")
+
+    def fault(self, what: str) -> AldetError:
+        return AldetError(f"{self.source}: {self.name} {what}")
+
+    def sized(self, size: tuple[int, int]) -> "RawFrame":
+        """With its size known, and so with its corners in pixels."""
+        boxes, (w, h) = self.boxes, size
+        if self.fractions:
+            boxes = [
+                box._replace(corners=(x1 * w, y1 * h, x2 * w, y2 * h))
+                for box in boxes
+                for x1, y1, x2, y2 in [box.corners]
+            ]
+        return replace(self, boxes=boxes, size=size, fractions=False)
 
 
 @dataclass(frozen=True)
-class RawData:
-    train: list[RawFrame]
-    val: list[RawFrame]
-    test: list[RawFrame]  # empty unless the data has a labelled test split of its own
-    unlabelled: list[Path]
-    left_out: Counter[str]  # how many of what, for the user to see
+class Notes:
+    """What a reader learns beside the frames. The counts are for the user to see."""
+
+    left_out: Counter[str] = field(default_factory=Counter)
+    assumed: Counter[str] = field(default_factory=Counter)
+    class_ids: dict[str, str] = field(default_factory=dict)  # the file's own id -> name
+    unlabelled: list[Path] = field(default_factory=list)  # a split without public labels
+
+    def lines(self) -> list[str]:
+        counts = {"Left out": +self.left_out, "Note": +self.assumed}
+        return [f"{kind}: {n:,} {what}" for kind in counts for what, n in counts[kind].items()]
 
 
-def check_finite(corners: Corners, source: Path, frame: str) -> None:
-    if not math.isfinite(sum(corners)):
-        raise AldetError(f"{source}: {frame} has the box {corners}. Give it four finite numbers.")
+def bounds(xs: Sequence[float], ys: Sequence[float]) -> Corners:
+    return min(xs), min(ys), max(xs), max(ys)
 
 
-def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
-    """Sorted, at any depth, without hidden files such as macOS's `._name.jpg`."""
-    found = [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes and not path.name.startswith(".")
-    ]
-    return sorted(found, key=str)
+def turned(corners: Corners, degrees: float, about: tuple[float, float]) -> Corners:
+    """The upright box around one that is turned clockwise."""
+    if not degrees:
+        return corners
+    x1, y1, x2, y2 = corners
+    pivot, turn = complex(*about), complex(math.cos(a := math.radians(degrees)), math.sin(a))
+    points = [pivot + (complex(x, y) - pivot) * turn for x in (x1, x2) for y in (y1, y2)]
+    return bounds([point.real for point in points], [point.imag for point in points])
 
 
-def images_by_stem(folder: Path) -> dict[str, Path]:
-    """Labels often give another extension than the file has, or none: match without it."""
-    images: dict[str, Path] = {}
-    for path in files_in(folder, IMAGE_SUFFIXES):
-        if images.setdefault(path.stem, path) != path:
-            raise AldetError(
-                f"{images[path.stem]} and {path} have the same name, so a label could mean "
-                "either. Remove or rename one."
-            )
-    return images
+def flagged(
+    category: str, corners: Corners, given: Mapping[str, object] | None, score: float | None = None
+) -> RawBox:
+    """A box with the flags found among its attributes, however they are capitalised."""
+    if not given:
+        return RawBox(category.strip(), corners, score=score)
+    flags = {name.lower(): _FLAG.get(str(value).strip().lower()) for name, value in given.items()}
+    crowd = any(flags.get(name) for name in ("crowd", "iscrowd", "ignored"))
+    marks = bool(flags.get("difficult")), flags.get("occluded"), flags.get("truncated")
+    return RawBox(category.strip(), corners, crowd, *marks, score)
 
 
-def stem(name: str) -> str:
-    """The key of `images_by_stem` for a name in a label file."""
-    path = Path(name.replace("\\", "/"))
-    return path.stem if path.suffix.lower() in IMAGE_SUFFIXES else path.name
+_FLAG = dict.fromkeys(["1", "1.0", "true", "yes"], True) | dict.fromkeys(
+    ["0", "0.0", "false", "no"], False
+)
+
+
+def image_attributes(given: Mapping[str, object] | None) -> dict[str, str]:
+    """Plain values only: lists and objects make no histogram."""
+    plain = {
+        k: str(v).strip() for k, v in (given or {}).items() if isinstance(v, str | int | float)
+    }
+    return {name.strip().lower(): value for name, value in plain.items() if value}
+
+
+def declared_size(width: float | None, height: float | None) -> tuple[int, int] | None:
+    """Some labelling tools write a size of 0 x 0."""
+    return (int(width), int(height)) if width and height and 0 < width + height < 1e9 else None
+
+
+def split_named(name: str) -> str | None:
+    """The split that a file or folder is named for: instances_val2017.json, valid, Train."""
+    words = set(re.findall("[a-z]+", name.lower()))
+    spellings = {
+        "train": ["training", "trainval"],
+        "val": ["valid", "validation"],
+        "test": ["testing"],
+    }
+    found = [split for split in SPLITS if words & {split, *spellings[split]}]
+    return found[0] if len(found) == 1 else None
+
+
+def split_of(path: Path, root: Path) -> str | None:
+    """From the folders between `root` and a file."""
+    return next(filter(None, map(split_named, path.relative_to(root).parts[-2::-1])), None)

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from aldet.detectors.faster_rcnn import Detector, on_best_device
+from aldet.records.errors import AldetError
 from aldet.records.files import decode, encode, replacing
 from aldet.records.sections import ModelSettings
 
@@ -34,8 +35,14 @@ def save_detector(path: Path, detector: Detector) -> None:
 
 
 def load_detector(path: Path) -> Detector:
-    with safe_open(path, "pt") as stored:
-        header = decode(stored.metadata()["aldet"], _Header, path)
+    try:
+        with safe_open(path, "pt") as stored:
+            header = decode(stored.metadata()["aldet"], _Header, path)
+    except (OSError, SafetensorError, KeyError, TypeError):
+        raise AldetError(
+            f"{path} is not a model that aldet saved. Give a model.safetensors from a batch or a "
+            "study; for any other detector, give its output as --detections."
+        ) from None
     detector = Detector(ModelSettings.model_validate(header.model), header.classes)
     detector.load_state_dict(load_weights(path))
     return on_best_device(detector)

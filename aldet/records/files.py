@@ -46,7 +46,7 @@ def decode(data: bytes | str, kind: type[Record], source: object) -> Record:
             )
         return msgspec.json.decode(data, type=kind)
     except msgspec.DecodeError as error:
-        raise AldetError(f"{source} is damaged ({error}). Rebuild it with `dvc repro`.") from error
+        raise AldetError(f"{source} is damaged ({error}). Restore or rebuild it.") from error
 
 
 def save(path: Path, record: Any) -> None:

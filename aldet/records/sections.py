@@ -24,6 +24,7 @@ class Section(BaseModel):
 class DataSettings(Section):
     name: Annotated[str, Field(min_length=1)]
     path: Annotated[str, Field(min_length=1)]
+    labels: str | None
     classes: ClassSet
 
 
@@ -37,6 +38,8 @@ class SplitSettings(Section):
     test: Count
     pool: Count | None
     val: Whole | None
+    shuffle: bool
+    group: str | None
     seed: Seed
 
 

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from aldet.acquisition.selection import SELECTIONS
-from aldet.acquisition.strategies import find_strategy
-from aldet.datasets.splits import check_layout
+from aldet.acquisition.strategies import Strategy, find_strategy
+from aldet.datasets.recognise import recognise
 from aldet.records.errors import AldetError, suggest
 from aldet.records.files import save
+from aldet.records.sections import ModelSettings, ScoreSettings
 from aldet.study.folder import Study
 
 NAMED_WEIGHTS = ("coco", "imagenet", "none")
@@ -27,14 +28,18 @@ def check_strategy(study: Study) -> None:
             f"There is no selection {settings.selection!r}. "
             + suggest(settings.selection, SELECTIONS)
         )
+    check_sampling(strategy, settings.model, settings.score)
+
+
+def check_sampling(strategy: Strategy, model: ModelSettings, score: ScoreSettings) -> None:
     if not strategy.utility.sampled:
         return
-    if settings.score.samples < 2 or not settings.model.dropout:
+    if score.samples < 2 or not model.dropout:
         raise AldetError(
             f"The utility {strategy.utility_name} compares dropout samples. "
             "Set score.samples to 2 or more, and model.dropout above 0."
         )
-    if settings.score.min_cluster_size > settings.score.samples:
+    if score.min_cluster_size > score.samples:
         raise AldetError(
             "score.min_cluster_size is above score.samples, so hardly any object would count. "
             "Lower it."
@@ -44,7 +49,12 @@ def check_strategy(study: Study) -> None:
 def check_paths(study: Study) -> None:
     settings = study.settings
     if Path(settings.data.path) != Path("data/generated"):
-        check_layout(study.data)
+        if not study.data.is_dir():
+            raise AldetError(
+                f"The data folder {study.data} does not exist. Give its full path with "
+                "`aldet preset NAME --data PATH`, or as data.path in params.yaml."
+            )
+        recognise(study.data / (settings.data.labels or ""))
     elif not settings.generate.train:
         raise AldetError("data.path is the generated scenes, so generate.train must be above 0.")
     weights = settings.model.weights

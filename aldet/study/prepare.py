@@ -6,12 +6,13 @@ from aldet.study.folder import Study
 
 
 def prepare(study: Study) -> None:
-    splits = make_splits(study.data, study.settings.data.classes, study.settings.split)
+    data = study.settings.data
+    splits = make_splits(study.data, data.classes, study.settings.split, data.labels)
     save(study.built("manifest.json"), splits.manifest)
     for name, labels in splits.labels.items():
         labels.save(study.labels_file(name))
         print(f"{name:>5}: {len(labels.ids):,} images, {len(labels.boxes):,} boxes")
     if splits.manifest.unlabelled:
         print(f"Unused: {len(splits.manifest.unlabelled):,} images without public labels")
-    for what, count in splits.left_out.items():
-        print(f"Left out: {count:,} {what}")
+    for line in splits.notes.lines():
+        print(line)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from aldet.acquisition.selection import lots
 from aldet.acquisition.strategies import Strategy, Utility, find_strategy
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Evidence
@@ -34,18 +35,24 @@ def score(study: Study, cycle: int) -> None:
 def score_pool(study: Study, cycle: int, strategy: Strategy, pool: ImageSet) -> Scores:
     seed = study.seed(cycle, "score")
     if not strategy.utility.needs:
-        lots = np.random.default_rng(seed).random(len(pool))
-        return Scores(dict(zip(pool.ids, lots.tolist(), strict=True)), 0.0)
+        return Scores(lots(pool.ids, seed), 0.0)
     detector = scoring_model(study, cycle)
     began = time.perf_counter()
-    found = evidence_for(strategy.utility, detector, pool, study.settings.score, seed)
+    scores = score_images(strategy, detector, pool, study.settings.score, seed)
+    return Scores(scores, time.perf_counter() - began)
+
+
+def score_images(
+    strategy: Strategy, detector: "Detector", pool: ImageSet, settings: ScoreSettings, seed: int
+) -> dict[str, float]:
+    found = evidence_for(strategy.utility, detector, pool, settings, seed)
     scores = [strategy.score(evidence) for evidence in track(found, "scoring", len(pool))]
     if len(faulty := np.flatnonzero(~np.isfinite(scores))):
         raise AldetError(
             f"The utility {strategy.utility_name} scored {pool.ids[faulty[0]]} as "
             f"{scores[faulty[0]]}. Make its function return finite values."
         )
-    return Scores(dict(zip(pool.ids, scores, strict=True)), time.perf_counter() - began)
+    return dict(zip(pool.ids, scores, strict=True))
 
 
 def scoring_model(study: Study, cycle: int) -> "Detector":

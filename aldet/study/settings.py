@@ -53,9 +53,9 @@ def load_settings(path: Path) -> Settings:
     try:
         # PyYAML would read the 1e-05 that DVC writes as text.
         values = YAML(typ="safe").load(path)
-    except FileNotFoundError as error:
-        raise AldetError(f"There is no {path} here. Change to the study's folder.") from error
-    except YAMLError as error:
+    except OSError as error:
+        raise AldetError(f"{path} cannot be read: {error.strerror}.") from error
+    except (YAMLError, RecursionError, ValueError) as error:
         raise AldetError(f"{path} is not valid YAML: {error}") from error
     return parse_settings(values)
 

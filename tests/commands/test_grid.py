@@ -8,9 +8,9 @@ import pytest
 
 from aldet.commands.experiments import read_experiments
 from aldet.commands.grid import plan
-from aldet.commands.preset import preset_settings
 from aldet.datasets.streets.write import write_streets
 from aldet.records.errors import AldetError
+from aldet.study.preset import preset_settings
 from tests.making import ROOT, checkout, environment, shell
 
 

@@ -1,8 +1,12 @@
 import pytest
 
-from aldet.commands.preset import preset_names, preset_settings, preset_text, write_preset
+from aldet.commands.preset import write_preset
 from aldet.records.errors import AldetError
+from aldet.study.folder import Study
+from aldet.study.prepare import prepare
+from aldet.study.preset import preset_names, preset_settings, preset_text
 from aldet.study.settings import load_settings
+from tests.writers import WRITERS, random_frames
 
 
 @pytest.mark.parametrize("name", preset_names())
@@ -21,6 +25,7 @@ def test_the_papers_protocol():
 def test_the_data_path_becomes_absolute_and_the_old_file_is_kept(tmp_path, monkeypatch):
     data = tmp_path / "my data #1: é"
     (data / "Annotations").mkdir(parents=True)
+    (data / "Annotations/a.xml").touch()
     (tmp_path / "params.yaml").write_text("mine")
     monkeypatch.chdir(tmp_path)
     write_preset(tmp_path, "bccd", data.relative_to(tmp_path), cycles=2)
@@ -37,3 +42,14 @@ def test_a_refused_preset_writes_nothing(tmp_path, name, data, message):
     with pytest.raises(AldetError, match=message):
         write_preset(tmp_path, name, data and tmp_path / data, None)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_custom_study_is_sized_and_prepared_from_any_format(tmp_path, kind):
+    labels = WRITERS[kind](tmp_path / "data", random_frames(0, count=40))
+    (root := tmp_path / "study").mkdir()
+    write_preset(root, "custom", labels)
+    prepare(study := Study.open(root))
+    assert (len(study.manifest.pool), len(study.manifest.test)) == (32, 8)
+    assert (study.settings.acquire.batch, study.data) == (2, tmp_path / "data")
+    assert max(study.settings.model.image_size) <= 120

@@ -1,32 +1,26 @@
 import json
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from aldet.commands.preset import preset_settings
+from aldet.datasets.formats.scalabel import read_scalabel
 from aldet.datasets.pixels import checked_size, load
-from aldet.datasets.raw import RawData, RawFrame
-from aldet.datasets.scalabel import read_scalabel
+from aldet.datasets.raw import Notes, RawFrame
+from aldet.datasets.recognise import RawData
 from aldet.datasets.splits import divide, make_splits
 from aldet.records.errors import AldetError
 from aldet.records.sections import SplitSettings
-from tests.making import SHARED, needs_real_data
+from aldet.study.preset import preset_settings
+from tests.making import SHARED, needs_real_data, picture
 
-SPLIT = SplitSettings(test=1, pool=None, val=None, seed=0)
+SPLIT = SplitSettings(test=1, pool=None, val=None, shuffle=False, group=None, seed=0)
 
 
 def label(category="car", x1=10, y1=5, x2=29, y2=14, **attributes):
     box = {"x1": x1, "y1": y1, "x2": x2, "y2": y2}
     return {"category": category, "box2d": box, "attributes": attributes}
-
-
-def picture(path, **options):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    noise = np.random.default_rng(0).integers(0, 255, (36, 64, 3), np.uint8)
-    Image.fromarray(noise).save(path, **options)
 
 
 def bdd(root, *first, labels="labels/det_20/det_train.json", images="images/100k/train"):
@@ -64,8 +58,10 @@ def test_the_usual_layouts(tmp_path, labels, images):
 
 
 def test_the_papers_split_sizes():
-    frames = [RawFrame(str(i), Path(), []) for i in range(79_863)]
-    data = RawData(frames[:69_863], frames[69_863:], [], [], Counter())
+    frames = [
+        RawFrame(str(i), Path(), [], split="train" if i < 69_863 else "val") for i in range(79_863)
+    ]
+    data = RawData("BDD100K", frames, Notes())
     splits = divide(data, preset_settings("bdd100k").split)
     assert {k: len(v) for k, v in splits.items()} == {"pool": 59_863, "test": 10_000, "val": 10_000}
     assert splits["test"] == frames[59_863:69_863]
@@ -78,7 +74,7 @@ def test_empty_frames_are_kept_and_omitted_images_are_counted(tmp_path):
     splits = make_splits(tmp_path, "paper", SPLIT)
     assert splits.labels["pool"].ids == ["f0", "f1", "f2", "f3"]
     assert splits.manifest.unlabelled == ["images/100k/test/official.jpg"]
-    assert splits.left_out == {
+    assert +splits.notes.left_out == {
         "train images that the labels omit": 1,
         "labels without a box, such as lanes": 1,
     }
@@ -108,7 +104,7 @@ def test_boxes_are_clipped_or_dropped_and_counted(tmp_path):
         {"occluded": [1, -1]},
         {},
     )
-    assert list(splits.left_out.values()) == [2]
+    assert list((+splits.notes.left_out).values()) == [2]
 
 
 @pytest.mark.parametrize(
@@ -117,8 +113,8 @@ def test_boxes_are_clipped_or_dropped_and_counted(tmp_path):
         ({"labels": [label("zeppelin")]}, "f0.jpg has a 'zeppelin'"),
         ({"name": "gone.jpg"}, "gone.jpg is missing"),
         ({"name": "f2.jpg"}, "listed twice"),
-        ({"name": None}, "frame 1 has no name"),
-        ({"labels": [label(x1="left")]}, r"\$\[0\].labels\[0\].box2d.x1"),
+        ({"name": None}, r"frame 1: Expected `str`"),
+        ({"labels": [label(x1="left")]}, r"frame 1: .*labels\[0\].box2d.x1"),
         ({"labels": [label(x1="nan")]}, "four finite numbers"),
     ],
 )
@@ -127,7 +123,7 @@ def test_faulty_labels_are_named(tmp_path, frame, message):
         make_splits(bdd(tmp_path, frame), "paper", SPLIT)
 
 
-@pytest.mark.parametrize("kept", [0, 0.8])
+@pytest.mark.parametrize("kept", [0, 0.95])
 def test_a_cut_off_image_is_found(tmp_path, kept):
     file = bdd(tmp_path) / "images/100k/train/f0.jpg"
     file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
@@ -197,6 +193,6 @@ def test_bccd():
 @needs_real_data
 @pytest.mark.parametrize("name", ["official_frame_a.json", "official_frame_b.json"])
 def test_official_frames(name):
-    (frame,) = read_scalabel(SHARED / "bdd100k-native" / name, Counter())
+    (frame,) = read_scalabel(SHARED / "bdd100k-native" / name, Notes())
     assert set(frame.attributes) == {"weather", "scene", "timeofday"}
     assert {box.occluded for box in frame.boxes} == {False, True}

@@ -9,10 +9,10 @@ from torchvision.models.detection import FasterRCNN, FasterRCNN_ResNet50_FPN_Wei
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import FrozenBatchNorm2d
 
-from aldet.commands.preset import preset_settings
 from aldet.datasets.classes import PAPER
 from aldet.detectors.pretrained import fetch, start
 from aldet.records.errors import AldetError
+from aldet.study.preset import preset_settings
 from tests.making import tiny_settings
 
 COCO = type(FasterRCNN_ResNet50_FPN_Weights.COCO_V1)

@@ -1,13 +1,13 @@
 import json
-from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 from pytest import approx
 
 from aldet.datasets.classes import class_map
-from aldet.datasets.raw import RawBox
-from aldet.datasets.scalabel import read_scalabel
+from aldet.datasets.formats.scalabel import read_scalabel
+from aldet.datasets.raw import Notes, RawBox
 from aldet.datasets.table import tabulate
 from aldet.evaluation.difficulty import ap50_by_image
 from aldet.evaluation.evaluate import evaluate
@@ -111,12 +111,12 @@ def test_histograms_use_the_pools_bins_and_invent_no_attribute():
 @pytest.mark.parametrize("file", ["detections.json", "detections_empty.json"])
 def test_the_official_bdd100k_scores(file):
     folder = SHARED / "bdd100k-eval"
-    frames = read_scalabel(folder / "labels.json", Counter())
-    labels = tabulate(frames, class_map("official", frames), Counter())
-    index = {frame.name: i for i, frame in enumerate(frames)}
+    frames = list(read_scalabel(folder / "labels.json", Notes()))
+    labels = tabulate(frames, class_map("official", frames), Notes(), clip=False)
+    index = {Path(frame.name).name: i for i, frame in enumerate(frames)}
     rows = [
         (index[frame.name], labels.class_names.index(box.category), box.score, *box.corners)
-        for frame in read_scalabel(folder / file, Counter())
+        for frame in read_scalabel(folder / file, Notes())
         for box in frame.boxes
     ]
     found = predictions_of(labels, *rows)

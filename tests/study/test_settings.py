@@ -1,10 +1,10 @@
 import pytest
 from ruamel.yaml import YAML
 
-from aldet.commands.preset import preset_text
 from aldet.records.errors import AldetError
 from aldet.study.check import check
 from aldet.study.folder import Study
+from aldet.study.preset import preset_text
 from aldet.study.settings import load_settings
 
 

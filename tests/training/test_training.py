@@ -6,12 +6,12 @@ import torch
 from ranger_adabelief import RangerAdaBelief
 from torch.testing import assert_close
 
-from aldet.commands.preset import preset_settings
 from aldet.detectors.faster_rcnn import on_best_device
 from aldet.detectors.pretrained import start
 from aldet.records.errors import AldetError
 from aldet.records.labels import Labels
 from aldet.records.sections import AugmentSettings
+from aldet.study.preset import preset_settings
 from aldet.training import batches
 from aldet.training.augment import augment
 from aldet.training.loop import fit

@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -31,7 +32,9 @@ class Chart:
 
     @property
     def stem(self) -> str:
-        return re.sub(r"[^a-z0-9_.]+", "-", self.name.lower())
+        """Safe as a file name, and still unlike every other, whatever the user's words in it."""
+        safe = re.sub(r"[^a-z0-9_.-]+", "-", self.name.lower())[:60]
+        return safe if safe == self.name else f"{safe}-{zlib.crc32(self.name.encode()):08x}"
 
     def save(self, folder: Path, pdf: bool = True) -> None:
         write_csv(self.table, folder / f"{self.stem}.csv")

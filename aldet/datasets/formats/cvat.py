@@ -1,0 +1,76 @@
+"""CVAT's XML for images."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from aldet.datasets.parsing import read_xml, reading
+from aldet.datasets.raw import (
+    Corners,
+    Notes,
+    RawFrame,
+    bounds,
+    declared_size,
+    flagged,
+    image_attributes,
+    split_named,
+    turned,
+)
+from aldet.records.errors import AldetError
+
+
+def read_cvat(path: Path, notes: Notes) -> Iterator[RawFrame]:
+    with reading(path, "a CVAT file"):
+        root = read_xml(path)
+        if root.find("track") is not None:
+            raise AldetError(f"{path} holds video tracks. Export it as “CVAT for images 1.1”.")
+        for number, image in enumerate(root.findall("image"), 1):
+            try:
+                yield _frame(image, path, notes)
+            except KeyError as error:
+                raise ValueError(f"image {number} or a shape in it has no {error}") from None
+            except ValueError as error:
+                raise ValueError(f"image {number}: {error}") from None
+
+
+def _frame(image: Element, path: Path, notes: Notes) -> RawFrame:
+    boxes = []
+    tags: dict[str, str] = {}
+    for shape in image:
+        given = {each.get("name", ""): each.text or "" for each in shape.findall("attribute")}
+        if shape.tag == "tag":
+            tags |= given or {shape.attrib["label"]: "yes"}
+        elif corners := _corners(shape):
+            score = float(given["confidence"]) if given.get("confidence", "").strip() else None
+            boxes.append(flagged(shape.attrib["label"], corners, shape.attrib | given, score))
+        else:
+            notes.left_out["shapes without an area, such as points"] += 1
+    return RawFrame(
+        image.attrib["name"].strip(),
+        path,
+        boxes,
+        image_attributes(tags),
+        size=declared_size(float(image.get("width") or 0), float(image.get("height") or 0)),
+        split=split_named(image.get("subset", "")),
+    )
+
+
+def _corners(shape: Element) -> Corners | None:
+    def numbers(*names: str) -> list[float]:
+        return [float(shape.attrib[name]) for name in names]
+
+    match shape.tag:
+        case "box":
+            x1, y1, x2, y2 = numbers("xtl", "ytl", "xbr", "ybr")
+        case "ellipse":
+            x, y, rx, ry = numbers("cx", "cy", "rx", "ry")
+            x1, y1, x2, y2 = x - rx, y - ry, x + rx, y + ry
+        case "mask":
+            x1, y1, width, height = numbers("left", "top", "width", "height")
+            x2, y2 = x1 + width, y1 + height
+        case "polygon":
+            points = [float(v) for v in shape.attrib["points"].replace(";", ",").split(",")]
+            return bounds(points[0::2], points[1::2])
+        case _:
+            return None
+    return turned((x1, y1, x2, y2), float(shape.get("rotation", 0)), ((x1 + x2) / 2, (y1 + y2) / 2))

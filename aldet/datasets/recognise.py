@@ -1,0 +1,159 @@
+"""Telling a data set's format from its path, and reading it."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from aldet.datasets.formats import bdd100k, coco, cvat, label_studio, scalabel, voc, yolo
+from aldet.datasets.locate import IMAGE_SUFFIXES, files_in, locate
+from aldet.datasets.parsing import read_json, read_xml, reading
+from aldet.datasets.raw import Notes, RawFrame, split_named, split_of
+from aldet.records.errors import AldetError, first_few
+
+KNOWN = "BDD100K or Scalabel, COCO, Pascal VOC, YOLO, CVAT XML or Label Studio JSON"
+BATCH_FILE = "batch.json"  # marks a folder that `aldet select` wrote
+PRE_LABELS = ("predictions.coco.json", "predictions.cvat.xml")
+
+Reader = Callable[[Path, Notes], Iterator[RawFrame]]
+READERS: dict[str, Reader] = {
+    "Scalabel": scalabel.read_scalabel,
+    "COCO": coco.read_coco,
+    "Label Studio": label_studio.read_label_studio,
+    "CVAT": cvat.read_cvat,
+    "Pascal VOC": voc.read_voc,
+    "YOLO": yolo.read_yolo,
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    format: str
+    root: Path  # the folder in which the labels lie
+    paths: list[Path]  # each is handed to `reader`
+    reader: Reader
+
+    def frames(self, notes: Notes) -> Iterator[RawFrame]:
+        for path in self.paths:
+            split = None
+            if len(self.paths) > 1:  # train.json beside val.json, or a folder for each
+                by_name = split_named(path.stem) if self.format != "Pascal VOC" else None
+                split = split_of(path, self.root) or by_name
+            for frame in self.reader(path, notes):
+                yield replace(frame, split=split) if split and not frame.split else frame
+
+
+@dataclass(frozen=True)
+class RawData:
+    format: str
+    frames: list[RawFrame]
+    notes: Notes
+
+    def split(self, name: str) -> list[RawFrame]:
+        return [frame for frame in self.frames if (frame.split or "train") == name]
+
+
+def read_labels(path: Path, image_folders: Iterable[Path] = ()) -> RawData:
+    """Frames with their images found, where they can be."""
+    source, notes = recognise(path), Notes()
+    if any(each.name in PRE_LABELS for each in source.paths):
+        raise AldetError(
+            f"{path} holds a model's predictions, which nobody has checked. Import them into a "
+            "labelling tool, and give its export."
+        )
+    frames = list(source.frames(notes))
+    if not frames:
+        reasons = first_few(notes.lines())
+        raise AldetError(f"{path} holds no labelled image. Label some, and export again.{reasons}")
+    if source.format == "BDD100K":
+        return RawData(source.format, frames, notes)
+    frames = locate(frames, source.root, image_folders)
+    used = {frame.path for frame in frames if frame.path}
+    beside = {file for folder in {path.parent for path in used} for file in folder.glob("[!.]*")}
+    omitted = [file for file in beside - used if file.suffix.lower() in IMAGE_SUFFIXES]
+    notes.left_out["images that the labels omit"] += len(omitted)
+    return RawData(source.format, frames, notes)
+
+
+def recognise(path: Path) -> Source:
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (resolving would leave a linked folder)
+    if path.is_dir():
+        return _folder(path)
+    if not path.is_file():
+        raise AldetError(f"{path} does not exist. Check the path.")
+    if path.suffix.lower() in (".data", ".names") or path.name in yolo.NOT_ROWS:
+        return Source("YOLO", path.parent, [path.parent], yolo.read_yolo)
+    if found := _format(path):
+        return Source(found, path.parent, [path], READERS[found])
+    raise AldetError(f"{path} is in no known format. Unpack or export it as {KNOWN}.")
+
+
+def _folder(root: Path) -> Source:
+    first = bdd100k.label_files(root, "train")[:1]
+    if first and ("100k" in str(first[0].relative_to(root)) or "det_" in first[0].name):
+        return Source("BDD100K", root, [root], bdd100k.read_bdd100k)
+    layouts = sorted(
+        path.parent for path in [*root.glob("Annotations"), *root.glob("*/Annotations")]
+    )
+    layouts = [path for path in layouts if files_in(path / "Annotations", {".xml"})]
+    sources = [Source("Pascal VOC", path, [path], voc.read_voc_layout) for path in layouts]
+    configs = filter(yolo.is_config, sorted(root.glob("[!.]*")))
+    sources += [Source("YOLO", root, [path], yolo.read_yolo) for path in configs]
+    sources = sources or _loose_files(root)
+    if not sources:
+        raise AldetError(f"{root} holds no labels in a known layout. Give a path to {KNOWN}.")
+    if len(sources) > 1:
+        choices = [f"{each.format}: {os.path.commonpath(each.paths)}" for each in sources]
+        raise AldetError(f"{root} holds several sets of labels. Give one:{first_few(choices, 8)}")
+    return sources[0]
+
+
+def _loose_files(root: Path) -> list[Source]:
+    files = files_in(root, {".json", ".xml"})
+    if any(file.name.startswith("instances_") for file in files):  # COCO's own download
+        files = [f for f in files if not f.name.startswith(("captions_", "person_keypoints_"))]
+    by_format: dict[str, list[Path]] = {}
+    for file in files:
+        if found := _format(file):
+            by_format.setdefault(found, []).append(file)
+    sources = [Source(name, root, paths, READERS[name]) for name, paths in by_format.items()]
+    if (texts := yolo.row_files(root)) and any(map(_has_rows, texts)):
+        sources.append(Source("YOLO", root, [root], yolo.read_yolo))
+    return sources
+
+
+def _has_rows(path: Path) -> bool:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        words = file.read(200).replace(",", " ").split()
+    return len(words) >= 5 and words[0].replace(".", "").isdigit()
+
+
+def _format(path: Path) -> str | None:
+    match path.suffix.lower():
+        case ".json":
+            with reading(path, "valid JSON"):
+                return _json_format(path)
+        case ".xml":
+            with reading(path, "valid XML"):
+                return {"annotation": "Pascal VOC", "annotations": "CVAT"}.get(read_xml(path).tag)
+    return "YOLO" if path.suffix.lower() == ".txt" or yolo.is_config(path) else None
+
+
+def _json_format(path: Path) -> str | None:
+    """By its keys, or those of its first record. Nothing else of a large file is built."""
+    content = read_json(path, list[msgspec.Raw] | dict[str, msgspec.Raw])
+    if content == []:
+        return "COCO"  # the results of a detector that found nothing
+    keys = msgspec.json.decode(content[0]) if isinstance(content, list) else content
+    if not isinstance(keys, dict):
+        return None
+    if "image_id" in keys or keys.keys() >= {"images", "annotations"}:
+        return "COCO"
+    if "data" in keys:
+        return "Label Studio"
+    if "annotation_id" in keys:
+        raise AldetError(f"{path} is Label Studio's JSON-MIN. Export it as JSON.")
+    bare = isinstance(content, list) and "name" in keys  # a frame may have no labels
+    return "Scalabel" if bare or "frames" in keys or keys.keys() >= {"name", "labels"} else None

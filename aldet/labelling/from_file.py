@@ -1,0 +1,75 @@
+"""Ranking a pool from another detector's output. Nothing here imports torch."""
+
+from pathlib import Path
+
+import numpy as np
+
+from aldet.acquisition.selection import lots
+from aldet.acquisition.strategies import Strategy
+from aldet.datasets.conventions import check_convention
+from aldet.datasets.detections import read_detections
+from aldet.datasets.locate import FileIndex
+from aldet.datasets.raw import Notes, RawBox, RawFrame
+from aldet.datasets.recognise import RawData
+from aldet.labelling.pool import Pool
+from aldet.labelling.ranking import Ranking, best_first
+from aldet.records.boxes import Floats
+from aldet.records.errors import AldetError
+from aldet.records.evidence import Detections, Evidence, Need
+from aldet.records.images import ImageSet
+from aldet.records.progress import track
+
+
+def rank_from_file(
+    path: Path, pool: Pool, strategy: Strategy, labels: RawData | None, seed: int, notes: Notes
+) -> Ranking:
+    utility = strategy.utility
+    if utility.sampled or Need.OBJECTNESS in utility.needs:
+        raise AldetError(
+            f"{strategy.name} needs {'dropout samples' if utility.sampled else 'objectness maps'}, "
+            "and a file of detections has one box and confidence for each object. Use entropy, "
+            "or leave out --detections to train a model."
+        )
+    name_of = {file: name for name, file in pool.paths.items()}
+    # Arrays take a sixth of the memory of the reader's boxes: (n, 6) of corners, score and class.
+    tables: dict[str, tuple[Floats, RawFrame]] = {}
+    classes: dict[str, int] = {}
+    frames = read_detections(path, FileIndex(name_of), notes, labels, {})
+    for frame in track(frames, "reading detections", len(name_of)):
+        rows = [
+            (*b.corners, b.score, classes.setdefault(b.category, len(classes))) for b in frame.boxes
+        ]
+        frame.boxes.clear()
+        assert frame.path
+        tables[name_of[frame.path]] = np.array(rows, np.float32).reshape(-1, 6), frame
+    notes.assumed["pool images have no detection, and score 0"] += len(name_of) - len(tables)
+    names = list(classes)
+
+    def predict(images: ImageSet) -> list[list[RawBox]]:
+        found = []
+        for image in images.images:
+            table, frame = tables.get(image.id) or (np.zeros((0, 6)), RawFrame(image.id, path, []))
+            size = image.width, image.height
+            if frame.size and frame.size != size:
+                raise frame.fault(f"is {frame.size} there, but the image is {size}. Rescale it.")
+            boxes = [
+                RawBox(names[int(row[5])], (row[0], row[1], row[2], row[3]), score=row[4])
+                for row in table.tolist()
+            ]
+            found.append(RawFrame(image.id, path, boxes, fractions=frame.fractions).sized(size))
+        check_convention(found)
+        return [frame.boxes for frame in found]
+
+    if utility.needs:
+        scored = {name: strategy.score(_evidence(table)) for name, (table, _) in tables.items()}
+        scores = dict.fromkeys(pool.paths, 0.0) | scored
+    else:
+        scores = lots(list(pool.paths), seed)
+    declared = list(dict.fromkeys([*notes.class_ids.values(), *names]))
+    return Ranking(strategy.name, best_first(scores, seed), scores, declared, predict)
+
+
+def _evidence(table: Floats) -> Evidence:
+    """A confidence says only "this class, or not": a distribution over two outcomes."""
+    probabilities = np.column_stack([1 - table[:, 4], table[:, 4]])
+    return Evidence((Detections(table[:, :4], np.zeros(len(table), int), probabilities),))

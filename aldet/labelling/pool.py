@@ -1,0 +1,80 @@
+"""The folder of unlabelled images."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from aldet.datasets.locate import IMAGE_SUFFIXES, walk
+from aldet.datasets.pixels import UNREADABLE, checked_size
+from aldet.datasets.raw import Notes
+from aldet.records.errors import AldetError
+from aldet.records.images import Image, ImageSet
+from aldet.records.progress import track
+
+UNREADABLE_REASON = "unreadable"
+
+
+@dataclass(frozen=True)
+class Skip:
+    image: str
+    reason: str
+    detail: str = ""  # the error, or the image that this one repeats
+
+
+@dataclass
+class Pool:
+    """An image's name is its path within the folder. Images are opened only when needed."""
+
+    root: Path
+    paths: dict[str, Path]
+    skipped: list[Skip] = field(default_factory=list)
+    _sizes: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+    def skip(self, name: str, reason: str, detail: str = "") -> None:
+        del self.paths[name]
+        self.skipped.append(Skip(name, reason, detail))
+
+    def open(self, name: str) -> Image:
+        """Raises one of `UNREADABLE`."""
+        if name not in self._sizes:
+            self._sizes[name] = checked_size(self.paths[name])
+        return Image(name, name, *self._sizes[name], digest="")
+
+    def readable(self) -> ImageSet:
+        """Check every image, and skip those that fail."""
+
+        def attempt(name: str) -> Image | Skip:
+            try:
+                return self.open(name)
+            except UNREADABLE as error:
+                return Skip(name, UNREADABLE_REASON, str(error))
+
+        with ThreadPoolExecutor() as threads:
+            results = list(track(threads.map(attempt, self.paths), "checking", len(self.paths)))
+        for result in results:
+            if isinstance(result, Skip):
+                self.skip(result.image, result.reason, result.detail)
+        if not self.paths:
+            raise AldetError(f"No readable, unlabelled image is left in {self.root}. Add some.")
+        return ImageSet(self.root, [result for result in results if isinstance(result, Image)])
+
+
+def list_pool(folder: Path, notes: Notes) -> Pool:
+    if not folder.is_dir():
+        raise AldetError(
+            f"The pool {folder} is not a folder. Give the folder of unlabelled images."
+        )
+    root, paths, skipped = folder.resolve(), {}, []
+    start = len(os.path.join(root, ""))  # noqa: PTH118 (slicing is ten times faster on a big pool)
+    for path in walk(root):
+        name = path.as_posix()[start:]
+        if path.suffix.lower() not in IMAGE_SUFFIXES:
+            notes.left_out["pool files that are not JPEG, PNG, BMP, WebP or TIFF"] += 1
+        elif (printable := name.encode(errors="replace").decode()) != name:
+            skipped.append(Skip(printable, UNREADABLE_REASON, "its name is not UTF-8"))
+        else:
+            paths[name] = path
+    if not paths:
+        raise AldetError(f"The pool {folder} holds no JPEG, PNG, BMP, WebP or TIFF image.")
+    return Pool(root, dict(sorted(paths.items())), skipped)
