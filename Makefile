@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: study test bench install
+.PHONY: study test test-label-studio bench install
 
 study: install
 	.venv/bin/dvc repro
@@ -11,6 +11,16 @@ test: install
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/pytest
+
+# A real round trip. It needs Chromium, and BCCD: a clone of Shenggan/BCCD_Dataset.
+BCCD ?= ../shared/data/bccd
+LABEL_STUDIO ?= .venv/label-studio/bin/label-studio
+test-label-studio: install $(LABEL_STUDIO)
+	BCCD="$(BCCD)" LABEL_STUDIO="$(LABEL_STUDIO)" .venv/bin/pytest -m label_studio
+
+.venv/label-studio/bin/label-studio:
+	$(PYTHON) -m venv .venv/label-studio
+	.venv/label-studio/bin/python -m pip install label-studio==1.23.2
 
 # IMAGES is a folder of 1280x720 driving frames. Without one, generated scenes stand in.
 IMAGES ?= $(wildcard ../shared/data/bdd100k-native/images)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from aldet.datasets.locate import BATCH_FILE
 from aldet.datasets.pixels import UNREADABLE
 from aldet.datasets.raw import Notes
-from aldet.datasets.recognise import BATCH_FILE, RawData
+from aldet.datasets.recognise import RawData
 from aldet.labelling.batch import Batch, fill
 from aldet.labelling.defaults import MIN_CONFIDENCE, NEAR
 from aldet.labelling.folder import local_files_url, new_folder, write_batch
@@ -97,8 +98,7 @@ def _open(
     pool: Place, labels: Places, image_folders: Places, notes: Notes, batches: Sequence[Path] = ()
 ) -> tuple[Pool, list[RawData]]:
     folder = list_pool(Path(pool).expanduser(), notes)
-    places = [*_paths(image_folders), folder.root, *(batch / "images" for batch in batches)]
-    rounds = read_rounds(_paths(labels), places, notes)
+    rounds = read_rounds(_paths(labels), _paths(image_folders), [*batches], folder.root, notes)
     labelled = {f.path.resolve() for data in rounds for f in data.frames if f.path}
     for name in [name for name, path in folder.paths.items() if path in labelled]:
         folder.skip(name, LABELLED)

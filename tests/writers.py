@@ -69,7 +69,7 @@ def scalabel(root, frames):
 
     def label(box):
         corners = dict(
-            zip(["x1", "y1", "x2", "y2"], np.subtract(box.corners, [0, 0, 1, 1]), strict=True)
+            zip(["x1", "y1", "x2", "y2"], np.subtract(box.corners, [0.0, 0, 1, 1]), strict=True)
         )
         return {"category": box.category, "box2d": corners, "score": box.score}
 

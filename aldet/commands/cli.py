@@ -148,11 +148,12 @@ def preset(
     group: Annotated[
         str | None, typer.Option(help="Keep each video, folder, or ATTRIBUTE in one split.")
     ] = None,
+    image_folders: ImageFolders = None,
 ) -> None:
     """Write a complete params.yaml. The old one is kept as params.yaml.bak."""
     from aldet.commands.preset import write_preset
 
-    write_preset(_study_folder(), name, data, cycles, group)
+    write_preset(_study_folder(), name, data, cycles, group, image_folders or [])
     print(
         f"Wrote params.yaml for {name}. Run the study, then make it the baseline that\n"
         "`dvc plots diff` compares experiments with:\n\n"

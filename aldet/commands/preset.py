@@ -1,6 +1,7 @@
 """`aldet preset`: writing params.yaml."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,12 @@ SAMPLE = 500  # images whose sizes and boxes shape a custom model
 
 
 def write_preset(
-    root: Path, name: str, data: Path | None, cycles: int | None = None, group: str | None = None
+    root: Path,
+    name: str,
+    data: Path | None,
+    cycles: int | None = None,
+    group: str | None = None,
+    image_folders: Sequence[Path] = (),
 ) -> None:
     """Replace params.yaml, and keep the old one as params.yaml.bak."""
     generated = preset_settings(name).generate.train > 0
@@ -30,7 +36,9 @@ def write_preset(
     if data is not None:
         data = data.expanduser().resolve()  # queued experiments run in another folder
         changes = (
-            _custom(data, asked) if name == "custom" else [_place(data, [recognise(data).root])]
+            _custom(data, asked, image_folders)
+            if name == "custom"
+            else [_place(data, [recognise(data).root])]
         )
         if root.resolve().is_relative_to(folder := changes[0]["data"]["path"]):
             raise AldetError(
@@ -51,8 +59,10 @@ def _place(labels: Path, others: list[Path]) -> dict[str, Any]:
     return {"data": {"path": str(folder), "labels": within}}
 
 
-def _custom(path: Path, asked: dict[str, Any]) -> list[dict[str, Any]]:
-    data, gpu = read_labels(path), has_gpu()
+def _custom(
+    path: Path, asked: dict[str, Any], image_folders: Sequence[Path]
+) -> list[dict[str, Any]]:
+    data, gpu = read_labels(path, last=[each.resolve() for each in image_folders]), has_gpu()
     files = {each.parent for frame in data.frames for each in (frame.source, frame.path) if each}
     place = _place(path, list(files))
     place["data"]["name"] = Path(place["data"]["path"]).name
@@ -61,6 +71,8 @@ def _custom(path: Path, asked: dict[str, Any]) -> list[dict[str, Any]]:
         sizes["split"]["group"] = "video"
     settings = preset_settings("custom", sizes, asked)
     pool = divide(data, settings.split)["pool"]  # the test split must not shape the model
+    if len(pool) < 2 * settings.acquire.batch:
+        raise AldetError(f"That leaves a pool of {len(pool)}, too few for a study. Label more.")
     most = settings.acquire.first + len(settings.cycles) * settings.acquire.batch
     model = recipe(sound(pool[:: len(pool) // SAMPLE + 1], "the pool's"), most, gpu)
     width, height = model["model"]["image_size"]
@@ -69,4 +81,6 @@ def _custom(path: Path, asked: dict[str, Any]) -> list[dict[str, Any]]:
         f"{settings.acquire.batch:,} a cycle from a pool of {len(pool):,}, at {width}x{height}, "
         f"sized for {'a GPU' if gpu else 'a CPU'}."
     )
+    for line in data.notes.lines():
+        print(line)
     return [place, sizes, model]

@@ -1,10 +1,10 @@
 """Checking labelled frames against their images."""
 
-import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from aldet.datasets.locate import file_digest
 from aldet.datasets.pixels import UNREADABLE, checked_size
 from aldet.datasets.raw import RawFrame
 from aldet.datasets.table import image_ids
@@ -61,7 +61,7 @@ def describe(frames: list[RawFrame], root: Path) -> list[Image]:
                 f"{frame.path} lies outside data.path, where DVC would not see it change. Set "
                 "data.path to a folder that holds images and labels, and data.labels to the labels."
             )
-        digest = hashlib.sha256(frame.path.read_bytes()).hexdigest()[:16]
+        digest = file_digest(frame.path)
         images.append(Image(name, frame.path.relative_to(root).as_posix(), *frame.size, digest))
     return images
 

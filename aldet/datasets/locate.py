@@ -1,20 +1,22 @@
 """Finding the file that a name in a label file means."""
 
 import filecmp
+import hashlib
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 
 from aldet.datasets.raw import RawFrame, split_named
 from aldet.records.errors import AldetError
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff"}
-IMAGE_FOLDERS = {"images", "image", "imgs", "img", "jpegimages", "frames"}
+IMAGE_FOLDERS = {"images", "image", "imgs", "img", "jpegimages"}
+BATCH_FILE = "batch.json"  # marks a folder that `aldet select` wrote
 
 
 def walk(folder: Path) -> Iterator[Path]:
@@ -40,7 +42,7 @@ def stem(name: str) -> str:
     return head if dot + suffix.lower() in IMAGE_SUFFIXES else last
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """Windows ignores case, and macOS spells accents its own way."""
     return unicodedata.normalize("NFC", text).casefold()
 
@@ -53,25 +55,29 @@ class FileIndex:
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for path in self.paths:
             name = path.stem if path.suffix.lower() in suffixes else path.name
-            self._by_stem[_folded(name)].append(path)
-        self._folders = {path.parts[-2] for path in self.paths if len(path.parts) > 1}
+            self._by_stem[folded(name)].append(path)
+        self._folders = {folded(path.parts[-2]) for path in self.paths if len(path.parts) > 1}
+
+    def namesakes(self, name: str) -> list[Path]:
+        return self._by_stem.get(folded(stem(name)), [])
 
     def find(self, name: str, split: str | None = None) -> Path | None:
         *folders, last = name.replace("\\", "/").split("/")
-        found = self._by_stem.get(_folded(stem(last)), [])
-        if folders and folders[-1] in self._folders and folders[-1].lower() not in IMAGE_FOLDERS:
-            found = [path for path in found if path.parent.name == folders[-1]]  # not another's
+        folders, found = [folded(folder) for folder in folders], self.namesakes(last)
+        if folders and folders[-1] in self._folders and folders[-1] not in IMAGE_FOLDERS:
+            found = [path for path in found if folded(path.parent.name) == folders[-1]]
         if len(found) < 2:
             return found[0] if found else None
 
         def likeness(path: Path) -> tuple[int, bool, bool, bool]:
-            shared = sum(takewhile(bool, map(str.__eq__, folders[::-1], path.parts[-2::-1])))
+            above = map(folded, path.parts[-2::-1])
+            shared = sum(takewhile(bool, map(str.__eq__, folders[::-1], above)))
             in_split = bool(split) and split in map(split_named, path.parts[-3:-1])
             return shared, in_split, path.name == last, path.stem == stem(last)
 
         best, *others = sorted(found, key=likeness, reverse=True)
         for other in others:
-            if likeness(other) == likeness(best) and not _same_file(best, other):
+            if likeness(other) == likeness(best) and not same_file(best, other):
                 raise AldetError(
                     f"{name!r} could mean {best} or {other}. Give its folder and extension where "
                     "it is named, or rename one of the two."
@@ -79,40 +85,71 @@ class FileIndex:
         return best
 
 
-def _same_file(a: Path, b: Path) -> bool:
+def same_file(a: Path, b: Path) -> bool:
     return a.is_file() and b.is_file() and filecmp.cmp(a, b, shallow=False)
 
 
-def locate(frames: list[RawFrame], given: Path, elsewhere: Iterable[Path] = ()) -> list[RawFrame]:
-    """Give each frame its image: from the usual places near its labels, or from `elsewhere`."""
-    base, elsewhere = given if given.is_dir() else given.parent, list(elsewhere)
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
+def locate(
+    frames: list[RawFrame], base: Path, first: Sequence[Path] = (), last: Sequence[Path] = ()
+) -> list[RawFrame]:
+    """Give each frame its image: from `first`, from the nearest usual place, or from `last`.
+
+    A pool belongs in `last`: its file names often repeat those of other, labelled images.
+    """
 
     @cache
     def index(folder: Path, deep: bool) -> FileIndex:
-        files = walk(folder) if deep else folder.glob("[!.]*")
-        return FileIndex(path for path in files if path.suffix.lower() in IMAGE_SUFFIXES)
+        found = walk(folder) if deep else folder.glob("[!.]*")
+        files = [path for path in found if path.suffix.lower() in IMAGE_SUFFIXES]
+        if folder not in (*first, *last):
+            apart = [*last, *(file.parent for file in folder.glob(f"*/{BATCH_FILE}"))]
+            inside = tuple(f"{each}{os.sep}" for each in apart if each.is_relative_to(folder))
+            files = [path for path in files if not str(path).startswith(inside)]
+        return FileIndex(files)
 
     @cache
     def places(labels: Path, split: str | None) -> list[tuple[Path, bool]]:
-        usual = [
-            folder
-            for parent in dict.fromkeys([labels, labels.parent, base, base.parent])
-            for folder in sorted(parent.glob("*/"))
-            if folder.name.lower() in IMAGE_FOLDERS or (split and split_named(folder.name) == split)
+        def usual(*parents: Path) -> list[Path]:
+            return [
+                folder
+                for parent in parents
+                for folder in sorted(parent.glob("*/"))
+                if folder.name.lower() in IMAGE_FOLDERS
+                or (split and split_named(folder.name) == split)
+            ]
+
+        inner = [folder for folder in (labels, *labels.parents) if folder.is_relative_to(base)]
+        outer = [base.parent, *(base.parents[1:2] if base.parent.name == "labels" else ())]
+        nearby = [
+            (labels, False),
+            *((each, True) for each in [*usual(*inner), base, *usual(*outer)]),
         ]
-        if labels.parent.name == "labels":  # labels/train beside images/train
-            usual.append(labels.parent.with_name("images"))
-        deep = [(folder, True) for folder in [*usual, *elsewhere, base]]
-        return [(labels, False), *deep, (base.parent, False)]
+        nearby = [place for place in [*nearby, (base.parent, False)] if place[0] not in last]
+        return [*((each, True) for each in first), *nearby, *((each, True) for each in last)]
+
+    def by_content(frame: RawFrame) -> Path | None:
+        labels = frame.source.parent
+        named = (index(*place).namesakes(frame.name) for place in places(labels, None))
+        candidates = chain([labels / (frame.alias or "")], chain.from_iterable(named))
+        return next(
+            (p for p in candidates if p.is_file() and file_digest(p) in frame.digests), None
+        )
 
     def find(frame: RawFrame) -> Path | None:
-        labels, name = frame.source.parent, frame.name.replace("\\", "/")
-        if os.path.isfile(exact := os.path.normpath(labels / name)):  # noqa: PTH113 (never raises)
+        labels = frame.source.parent
+        if frame.digests:
+            return by_content(frame)
+        exact = os.path.normpath(labels / frame.name.replace("\\", "/"))
+        if os.path.isfile(exact):  # noqa: PTH113 (this one never raises)
             return Path(exact)
-        for each in filter(None, (frame.name, frame.alias)):
+        for name in filter(None, (frame.name, frame.alias)):
             for place in places(labels, frame.split):
-                if found := index(*place).find(each, frame.split):
-                    return found
+                if path := index(*place).find(name, frame.split):
+                    return path
         return None
 
     return [frame if frame.path else replace(frame, path=find(frame)) for frame in frames]

@@ -38,6 +38,7 @@ class RawFrame:
     alias: str | None = None  # a second name to look for
     key: str | None = None  # COCO's image id
     video: str | None = None
+    digests: tuple[str, ...] = ()  # if given, the image must have one of them
 
     def __post_init__(self) -> None:
         for box in self.boxes:
@@ -119,16 +120,16 @@ def declared_size(width: float | None, height: float | None) -> tuple[int, int] 
     return (int(width), int(height)) if width and height and 0 < width + height < 1e9 else None
 
 
-def split_named(name: str) -> str | None:
-    """The split that a file or folder is named for: instances_val2017.json, valid, Train."""
-    words = set(re.findall("[a-z]+", name.lower()))
-    spellings = {
-        "train": ["training", "trainval"],
-        "val": ["valid", "validation"],
-        "test": ["testing"],
-    }
-    found = [split for split in SPLITS if words & {split, *spellings[split]}]
-    return found[0] if len(found) == 1 else None
+def split_named(name: str, file: bool = False) -> str | None:
+    """The split that a folder or file is named for: valid or train2017, but not train_station."""
+    words = [word for word in re.findall("[a-z]+", name.lower()) if word not in _FILLERS]
+    # A file's name often starts with that of its data set: cells_val.json.
+    return _SPELLINGS.get(words[-1]) if len(words) == 1 or (words and file) else None
+
+
+_SPELLINGS = {split: split for split in SPLITS} | {"valid": "val", "validation": "val"}
+_SPELLINGS |= {"training": "train", "trainval": "train", "testing": "test"}
+_FILLERS = {"obj", "data", "set", "split", "images", "labels", "annotations", "coco"}
 
 
 def split_of(path: Path, root: Path) -> str | None:

@@ -1,20 +1,20 @@
 """Telling a data set's format from its path, and reading it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 
 from aldet.datasets.formats import bdd100k, coco, cvat, label_studio, scalabel, voc, yolo
-from aldet.datasets.locate import IMAGE_SUFFIXES, files_in, locate
+from aldet.datasets.formats.yolo_entries import NOT_ROWS, row_files
+from aldet.datasets.locate import IMAGE_FOLDERS, IMAGE_SUFFIXES, files_in, locate
 from aldet.datasets.parsing import read_json, read_xml, reading
 from aldet.datasets.raw import Notes, RawFrame, split_named, split_of
 from aldet.records.errors import AldetError, first_few
 
 KNOWN = "BDD100K or Scalabel, COCO, Pascal VOC, YOLO, CVAT XML or Label Studio JSON"
-BATCH_FILE = "batch.json"  # marks a folder that `aldet select` wrote
 PRE_LABELS = ("predictions.coco.json", "predictions.cvat.xml")
 
 Reader = Callable[[Path, Notes], Iterator[RawFrame]]
@@ -37,10 +37,11 @@ class Source:
 
     def frames(self, notes: Notes) -> Iterator[RawFrame]:
         for path in self.paths:
-            split = None
-            if len(self.paths) > 1:  # train.json beside val.json, or a folder for each
-                by_name = split_named(path.stem) if self.format != "Pascal VOC" else None
-                split = split_of(path, self.root) or by_name
+            # train.json beside val.json, or a folder for each
+            merged = path.is_file() and self.format not in ("Pascal VOC", "YOLO")
+            split = split_named(path.stem, file=True) if merged else None
+            if path != self.root and self.format != "YOLO":
+                split = split_of(path, self.root) or split
             for frame in self.reader(path, notes):
                 yield replace(frame, split=split) if split and not frame.split else frame
 
@@ -52,11 +53,15 @@ class RawData:
     notes: Notes
 
     def split(self, name: str) -> list[RawFrame]:
-        return [frame for frame in self.frames if (frame.split or "train") == name]
+        """Data that is all of one split, such as instances_val2017.json, is all for training."""
+        one = len({frame.split for frame in self.frames}) == 1
+        return [f for f in self.frames if ("train" if one else f.split or "train") == name]
 
 
-def read_labels(path: Path, image_folders: Iterable[Path] = ()) -> RawData:
-    """Frames with their images found, where they can be."""
+def read_labels(
+    path: Path, image_folders: Sequence[Path] = (), last: Sequence[Path] = ()
+) -> RawData:
+    """Frames with their images, where those are found. `last` are the folders to try last."""
     source, notes = recognise(path), Notes()
     if any(each.name in PRE_LABELS for each in source.paths):
         raise AldetError(
@@ -67,9 +72,15 @@ def read_labels(path: Path, image_folders: Iterable[Path] = ()) -> RawData:
     if not frames:
         reasons = first_few(notes.lines())
         raise AldetError(f"{path} holds no labelled image. Label some, and export again.{reasons}")
+    scored = sum(box.score is not None for frame in frames for box in frame.boxes)
+    notes.assumed["labels have a confidence, as a model's predictions do"] += scored
     if source.format == "BDD100K":
         return RawData(source.format, frames, notes)
-    frames = locate(frames, source.root, image_folders)
+    frames = locate(frames, source.root, [_absolute(each) for each in image_folders], last)
+    if source.format not in ("Pascal VOC", "YOLO"):
+        notes.assumed["images lie in another folder than their labels say"] += sum(
+            map(_moved, frames)
+        )
     used = {frame.path for frame in frames if frame.path}
     beside = {file for folder in {path.parent for path in used} for file in folder.glob("[!.]*")}
     omitted = [file for file in beside - used if file.suffix.lower() in IMAGE_SUFFIXES]
@@ -77,13 +88,23 @@ def read_labels(path: Path, image_folders: Iterable[Path] = ()) -> RawData:
     return RawData(source.format, frames, notes)
 
 
+def _moved(frame: RawFrame) -> bool:
+    folder = Path(frame.name.replace("\\", "/")).parent.name.lower()
+    named = folder and folder not in IMAGE_FOLDERS and not frame.video
+    return bool(named and frame.path and folder != frame.path.parent.name.lower())
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (resolving would leave a linked folder)
+
+
 def recognise(path: Path) -> Source:
-    path = Path(os.path.abspath(path))  # noqa: PTH100 (resolving would leave a linked folder)
+    path = _absolute(path)
     if path.is_dir():
         return _folder(path)
     if not path.is_file():
         raise AldetError(f"{path} does not exist. Check the path.")
-    if path.suffix.lower() in (".data", ".names") or path.name in yolo.NOT_ROWS:
+    if path.suffix.lower() in (".data", ".names") or NOT_ROWS.fullmatch(path.name):
         return Source("YOLO", path.parent, [path.parent], yolo.read_yolo)
     if found := _format(path):
         return Source(found, path.parent, [path], READERS[found])
@@ -105,9 +126,15 @@ def _folder(root: Path) -> Source:
     if not sources:
         raise AldetError(f"{root} holds no labels in a known layout. Give a path to {KNOWN}.")
     if len(sources) > 1:
-        choices = [f"{each.format}: {os.path.commonpath(each.paths)}" for each in sources]
+        choices = [f"{each.format}: {path}" for each in sources for path in _choices(each, root)]
         raise AldetError(f"{root} holds several sets of labels. Give one:{first_few(choices, 8)}")
     return sources[0]
+
+
+def _choices(source: Source, root: Path) -> list[Path]:
+    files = row_files(root) if source.paths == [root] else source.paths
+    common = Path(os.path.commonpath(files or [root]))
+    return files[:3] if common == root else [common]
 
 
 def _loose_files(root: Path) -> list[Source]:
@@ -119,7 +146,7 @@ def _loose_files(root: Path) -> list[Source]:
         if found := _format(file):
             by_format.setdefault(found, []).append(file)
     sources = [Source(name, root, paths, READERS[name]) for name, paths in by_format.items()]
-    if (texts := yolo.row_files(root)) and any(map(_has_rows, texts)):
+    if (texts := row_files(root)) and any(map(_has_rows, texts)):
         sources.append(Source("YOLO", root, [root], yolo.read_yolo))
     return sources
 

@@ -30,7 +30,7 @@ def make_splits(
     root: Path, class_set: ClassSet, settings: SplitSettings, label_path: str | None = None
 ) -> Splits:
     root = Path(os.path.abspath(root))  # noqa: PTH100 (as the readers spell paths)
-    data = read_labels(root / (label_path or ""), [root] if label_path else [])
+    data = read_labels(root / (label_path or ""), last=[root])
     classes = class_map(class_set, data.frames)
     refuse_repeats(data.frames)
     frames = {k: sound(v, f"the {k} split's") for k, v in divide(data, settings).items()}
@@ -59,6 +59,8 @@ def divide(data: RawData, settings: SplitSettings) -> dict[str, list[RawFrame]]:
 
     train, val, test = map(data.split, SPLITS)
     group = _groups(data.frames, settings.group)
+    if settings.group:
+        data.notes.assumed[f"groups by {settings.group}"] = len(set(group.values()))
     if not test:
         members: dict[object, list[RawFrame]] = {}
         for frame in train:
@@ -103,7 +105,10 @@ def _groups(frames: list[RawFrame], by: str | None) -> dict[int, object]:
         if by in frame.attributes:
             return frame.attributes[by]
         if by == "video":  # drive7_0042.jpg, or BDD100K's RIDE-CLIP.jpg
-            return frame.video or re.sub(r"[-_][0-9a-f]+$|\d+$", "", stem(frame.name)) or folder
+            name = re.sub(r"(_[a-zA-Z]+)?\.rf\.\w+$", "", stem(frame.name))  # Roboflow's
+            name = re.sub(r"[-_][0-9a-f]+$|\d+$", "", name)
+            generic = name.lower().strip("_-") in ("", "frame", "img", "image")
+            return frame.video or (folder if generic else name)
         return folder if by == "folder" else id(frame)
 
     return {id(frame): group(frame) for frame in frames}

@@ -25,11 +25,15 @@ def evaluate_files(
     """Without `split`, the splits that the detections mention are judged, each whole."""
     data = read_labels(labels, image_folders)
     refuse_repeats(data.frames)
+    if split and all(frame.split != split for frame in data.frames):
+        raise AldetError(f"{labels} has no split {split!r}. `aldet inspect` lists its splits.")
     # Without their images, frames go by their names.
     frames = {
-        f.path or Path(f.split or "", *f.name.replace("\\", "/").split("/")): f for f in data.frames
+        f.path or Path(f.split or "", *f.name.replace("\\", "/").split("/")): f
+        for f in data.frames
+        if split in (None, f.split)
     }
-    keyed = [(f.key, path) for path, f in frames.items() if f.key and split in (None, f.split)]
+    keyed = [(f.key, path) for path, f in frames.items() if f.key]
     notes, coco_ids = replace(data.notes, class_ids={}), dict(keyed)
     found = {
         f.path: f for f in read_detections(detections, FileIndex(frames), notes, data, coco_ids)
@@ -42,8 +46,8 @@ def evaluate_files(
     )
     judged = {path: frame for path, frame in frames.items() if frame.split in splits}
     if not any(frame.boxes for frame in judged.values()):
-        raise AldetError(f"{labels} has no box{f' in a {split} split' * bool(split)} to judge by.")
-    notes.left_out["labelled images of other splits"] += len(frames) - len(judged)
+        raise AldetError(f"{labels} has no box to judge by.")
+    notes.left_out["labelled images of other splits"] += len(data.frames) - len(judged)
     notes.assumed["labelled images have no detection"] += len(judged.keys() - found.keys())
     truth, guesses = _in_one_unit(list(judged.values()), [found.get(path) for path in judged])
     check_convention(guesses)

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from aldet.datasets.formats.label_studio import POOL_NAME
+from aldet.datasets.formats.label_studio import DIGESTS, POOL_NAME
 from aldet.labelling.batch import Batch, Pick
 
 BROWSERS_SHOW = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
@@ -18,8 +18,12 @@ def copy_name(pick: Pick) -> str:
     return str(path if path.suffix.lower() in BROWSERS_SHOW else path.with_suffix(".png"))
 
 
-def label_studio_tasks(batch: Batch, url: str) -> list[dict[str, Any]]:
-    """`url` is where the browser finds the batch's images folder."""
+def label_studio_tasks(batch: Batch, url: str, digests: list[str]) -> list[dict[str, Any]]:
+    """`url` is where the browser finds the batch's images folder.
+
+    The digests tie each task to its image, wherever the export is saved and whatever other
+    images share its name.
+    """
 
     def results(pick: Pick) -> list[dict[str, Any]]:
         return [
@@ -47,10 +51,10 @@ def label_studio_tasks(batch: Batch, url: str) -> list[dict[str, Any]]:
 
     return [
         {
-            "data": {"image": url + quote(copy_name(pick)), POOL_NAME: pick.image},
+            "data": {"image": url + quote(copy_name(pick)), POOL_NAME: pick.image, DIGESTS: digest},
             "predictions": [{"model_version": "aldet", "result": results(pick)}] * bool(pick.boxes),
         }
-        for pick in batch.picks
+        for pick, digest in zip(batch.picks, digests, strict=True)
     ]
 
 

@@ -12,7 +12,8 @@ import pandas as pd
 from PIL import Image
 
 from aldet.datasets import pixels
-from aldet.datasets.recognise import BATCH_FILE, PRE_LABELS
+from aldet.datasets.locate import BATCH_FILE, file_digest
+from aldet.datasets.recognise import PRE_LABELS
 from aldet.labelling import exports
 from aldet.labelling.batch import Batch
 from aldet.records.errors import AldetError
@@ -50,12 +51,12 @@ def write_batch(folder: Path, batch: Batch, pool: Path, url: str, coco_ids: dict
     write_csv(
         pd.DataFrame(batch.skipped, columns=["image", "reason", "detail"]), folder / "skipped.csv"
     )
-    _copy_images(folder / "images", batch, pool)
+    digests = _copy_images(folder / "images", batch, pool)
     _draw_sheets(folder, batch, pool)
     coco_file, cvat_file = (folder / name for name in PRE_LABELS)
     coco_file.write_text(json.dumps(exports.coco(batch, coco_ids)))
     cvat_file.write_bytes(exports.cvat(batch))
-    tasks = exports.label_studio_tasks(batch, url)
+    tasks = exports.label_studio_tasks(batch, url, digests)
     (folder / "label-studio-tasks.json").write_text(json.dumps(tasks))
     (folder / "label-studio-config.xml").write_bytes(exports.label_studio_config(batch))
 
@@ -65,7 +66,9 @@ def local_files_url(out: Path) -> str:
     return f"/data/local-files/?d={quote(out.name)}/images/"
 
 
-def _copy_images(folder: Path, batch: Batch, pool: Path) -> None:
+def _copy_images(folder: Path, batch: Batch, pool: Path) -> list[str]:
+    """Returns the digests of each image and its copy."""
+    digests = []
     for pick in batch.picks:
         source, copy = pool / pick.image, folder / exports.copy_name(pick)
         if copy.exists():
@@ -75,6 +78,8 @@ def _copy_images(folder: Path, batch: Batch, pool: Path) -> None:
             shutil.copyfile(source, copy)
         else:
             Image.fromarray(pixels.load(source, [pick.width, pick.height])).save(copy)
+        digests.append(" ".join(dict.fromkeys(map(file_digest, (source, copy)))))
+    return digests
 
 
 def _draw_sheets(folder: Path, batch: Batch, pool: Path) -> None:

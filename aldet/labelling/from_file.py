@@ -30,7 +30,7 @@ def rank_from_file(
             "and a file of detections has one box and confidence for each object. Use entropy, "
             "or leave out --detections to train a model."
         )
-    name_of = {file: name for name, file in pool.paths.items()}
+    name_of = pool.listed
     # Arrays take a sixth of the memory of the reader's boxes: (n, 6) of corners, score and class.
     tables: dict[str, tuple[Floats, RawFrame]] = {}
     classes: dict[str, int] = {}
@@ -42,8 +42,15 @@ def rank_from_file(
         frame.boxes.clear()
         assert frame.path
         tables[name_of[frame.path]] = np.array(rows, np.float32).reshape(-1, 6), frame
-    notes.assumed["pool images have no detection, and score 0"] += len(name_of) - len(tables)
+    tables = {name: each for name, each in tables.items() if name in pool.paths}
+    notes.assumed["pool images have no detection, and score 0"] += len(pool.paths) - len(tables)
     names = list(classes)
+    known = {box.category for frame in (labels.frames if labels else []) for box in frame.boxes}
+    if known and names and all(name.isdecimal() and name not in known for name in names):
+        raise AldetError(
+            f"{path} gives classes as numbers, which the labels' names do not explain. Name them: "
+            "as categories or category_name in COCO, or in a classes.txt beside YOLO's files."
+        )
 
     def predict(images: ImageSet) -> list[list[RawBox]]:
         found = []

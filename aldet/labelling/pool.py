@@ -27,7 +27,8 @@ class Pool:
     """An image's name is its path within the folder. Images are opened only when needed."""
 
     root: Path
-    paths: dict[str, Path]
+    listed: dict[Path, str]  # every image, skipped or not
+    paths: dict[str, Path]  # those still open to selection
     skipped: list[Skip] = field(default_factory=list)
     _sizes: dict[str, tuple[int, int]] = field(default_factory=dict)
 
@@ -77,4 +78,6 @@ def list_pool(folder: Path, notes: Notes) -> Pool:
             paths[name] = path
     if not paths:
         raise AldetError(f"The pool {folder} holds no JPEG, PNG, BMP, WebP or TIFF image.")
-    return Pool(root, dict(sorted(paths.items())), skipped)
+    return Pool(
+        root, {path: name for name, path in paths.items()}, dict(sorted(paths.items())), skipped
+    )

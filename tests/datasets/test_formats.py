@@ -234,3 +234,90 @@ def test_the_four_formats_of_voc100_give_the_same_273_boxes():
             left.pop([(i, b.category, b.corners) for i, b in left].index(same))
         assert left == []
     assert inspect(SHARED / "voc100/voc", [])["crowd_or_difficult_boxes"] == 38
+
+
+ROW = "0 .5 .5 .5 .5"
+XML = "<annotation></annotation>"
+
+
+@pytest.mark.parametrize(
+    ("files", "given", "expected"),
+    [
+        (
+            ["license_plate.jpg", "license_plate.txt", "LICENSE.txt"],
+            "",
+            {"license_plate.jpg": (None, 1)},
+        ),
+        (
+            [
+                "Annotations/a/1.xml",
+                "Annotations/b/1.xml",
+                "JPEGImages/a/1.jpg",
+                "JPEGImages/b/1.jpg",
+                ("ImageSets/Main/Test.txt", "b/1"),
+            ],
+            "",
+            {"JPEGImages/a/1.jpg": ("train", 0), "JPEGImages/b/1.jpg": ("test", 0)},
+        ),
+        (
+            [
+                "a/images/1.jpg",
+                "a/labels/1.txt",
+                "b/images/1.jpg",
+                ("lists/train.txt", "a/images/1.jpg"),
+                ("lists/val.txt", "b/images/1.jpg"),
+                ("data.yaml", "{train: lists/train.txt, val: lists/val.txt, names: [x]}"),
+            ],
+            "",
+            {"a/images/1.jpg": ("train", 1), "b/images/1.jpg": ("val", 0)},
+        ),
+        (
+            [
+                "train/images/old.jpg",
+                "train/labels/old.txt",
+                "v2/train/images/A.JPG",
+                "v2/train/labels/a.txt",
+                ("v2/data.yaml", "{train: ../train/images, names: [x]}"),
+            ],
+            "v2",
+            {"v2/train/images/A.JPG": ("train", 1)},
+        ),
+        (
+            ["test_track/1.jpg", "test_track/1.xml", "valid/1.jpg", "valid/1.xml"],
+            "",
+            {"test_track/1.jpg": (None, 0), "valid/1.jpg": ("val", 0)},
+        ),
+        (
+            [
+                "train2017/1.jpg",
+                "val2017/1.jpg",
+                ("annotations/my_val2017.json", [{"name": "1.jpg"}]),
+            ],
+            "annotations/my_val2017.json",
+            {"val2017/1.jpg": ("val", 0)},
+        ),
+        (
+            ["images/train/1.jpg", "images/val/1.jpg", "labels/val/1.txt"],
+            "labels/val",
+            {"images/val/1.jpg": (None, 1)},
+        ),
+    ],
+)
+def test_layouts_with_repeated_or_misleading_names(tmp_path, files, given, expected):
+    for seed, file in enumerate(files):
+        if isinstance(file, tuple):
+            put(tmp_path / file[0], file[1])
+        elif file.lower().endswith(".jpg"):
+            picture(tmp_path / file, seed=seed)
+        else:
+            put(tmp_path / file, ROW if file.endswith(".txt") else XML)
+    frames = read(tmp_path / given)
+    assert {str(f.path.relative_to(tmp_path)): (f.split, len(f.boxes)) for f in frames} == expected
+
+
+@pytest.mark.parametrize("name", ["v{}_mp4-{:04}_jpg.rf.{:x}f.jpg", "camera{}/frame_{:04}.jpg"])
+def test_videos_are_told_from_common_names(name):
+    names = [name.format(i % 3, i, 977 * i) for i in range(12)]
+    data = RawData("", [RawFrame(each, Path(), [], path=Path(each)) for each in names], Notes())
+    divide(data, SplitSettings(test=2, pool=None, val=None, shuffle=True, group="video", seed=0))
+    assert "Note: 3 groups by video" in data.notes.lines()

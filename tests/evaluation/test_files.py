@@ -67,3 +67,15 @@ def test_voc100s_detections_score_alike_against_three_formats():
     )
     assert first > 0.5
     assert others == approx([first] * 2, abs=1e-3)
+
+
+def test_class_ids_that_are_one_off_are_refused(tmp_path):
+    content = json.loads((path := coco(tmp_path / "c", FRAMES)).read_text())
+    rows = [a | {"category_id": a["category_id"] + 1, "score": 1} for a in content["annotations"]]
+    with pytest.raises(AldetError, match="one off"):
+        evaluate_files(path, put(tmp_path / "results.json", rows))
+
+
+def test_an_empty_folder_of_yolo_detections_gives_zero(tmp_path):
+    (tmp_path / "found").mkdir()
+    assert evaluate_files(yolo(tmp_path / "a", FRAMES), tmp_path / "found")[0].overall.ap50 == 0

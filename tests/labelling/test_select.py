@@ -185,3 +185,40 @@ def test_a_diverse_order_starts_with_typical_points_and_lists_all():
     order = diverse_order(points, 3, rng)
     assert sorted(points[order[:3]].argmax(axis=1)) == [0, 1, 2]
     assert sorted(order) == list(range(40))
+
+
+def as_cvat_export(batch_folder, export):
+    return put(export, (batch_folder / "predictions.cvat.xml").read_text())
+
+
+@pytest.mark.parametrize("export", [(accept, "a.json"), (as_cvat_export, "a.xml")])
+def test_an_export_keeps_its_own_images_when_a_new_pool_reuses_their_names(given, tmp_path, export):
+    api.select(**given, out=tmp_path / "round1", images=2)
+    labels = export[0](tmp_path / "round1", tmp_path / "downloads" / export[1])
+    for number in range(6):
+        picture(given["pool"] / f"{number}.jpg", seed=50 + number)
+    batch = api.select(**given, labels=labels, out=tmp_path / "round2", images=2)
+    assert names(batch) == ["0.jpg", "1.jpg"]
+
+
+@pytest.mark.parametrize("folder", ["images", "raw"])
+def test_labels_mean_their_own_images_before_the_pools(tmp_path, folder):
+    frames = [RawFrame("0.jpg", Path(), [RawBox("car", (1, 1, 9, 9), score=0.5)])]
+    labels = scalabel(tmp_path, [replace(frames[0], size=(64, 36))])
+    (tmp_path / "images").rename(tmp_path / folder)
+    picture(tmp_path / "frames/0.jpg", seed=9)
+    assert api.score(tmp_path / "frames", labels=labels, detections=labels) == {"0.jpg": approx(1)}
+
+
+def test_a_labelled_images_detections_do_not_move_to_its_namesake(tmp_path):
+    box = RawBox("car", (1, 1, 9, 9), score=0.5)
+    labels = scalabel(tmp_path, [RawFrame("left/0.jpg", Path(), [box], size=(64, 36))])
+    picture(tmp_path / "images/right/0.jpg", seed=9)
+    assert api.score(tmp_path / "images", labels=labels, detections=labels) == {"right/0.jpg": 0}
+
+
+def test_ids_that_only_partly_fit_the_file_names_are_refused(given, tmp_path):
+    rows = [{"image_id": n, "category_id": 1, "bbox": [1, 1, 9, 9], "score": 0.5} for n in range(7)]
+    assert len(api.score(given["pool"], detections=put(tmp_path / "a.json", rows[:6]))) == 6
+    with pytest.raises(AldetError, match="other images, such as '6'"):
+        api.score(given["pool"], detections=put(tmp_path / "a.json", rows[1:]))

@@ -22,7 +22,8 @@ from aldet.datasets.raw import (
     turned,
 )
 
-POOL_NAME = "aldet_image"  # in the tasks that we write: the image's path within the pool
+# In the tasks that we write: the image's path within the pool, and the digests of it and its copy.
+POOL_NAME, DIGESTS = "aldet_image", "aldet_digests"
 SHAPES = ("rectanglelabels", "rectangle", "polygonlabels", "polygon")
 
 
@@ -94,22 +95,25 @@ def _frame(data: dict[str, Any], results: list[_Result], path: Path, notes: Note
     images = [key for key, name in urls.items() if stem(name) != name.rpartition("/")[2]]
     if not images:
         raise ValueError("names no image file in its data")
+    url = urls["image" if "image" in images else images[0]]
+    # Uploading puts a random prefix on the name.
+    name = re.sub(r"^/data/upload/(.*/)?([0-9a-f]{8}-)?", "", url)
     return RawFrame(
-        data.get(POOL_NAME) or urls["image" if "image" in images else images[0]],
+        urls.get(POOL_NAME, name),
         path,
         boxes,
-        image_attributes({k: v for k, v in data.items() if k not in images} | choices),
+        image_attributes({k: v for k, v in data.items() if k not in (*images, DIGESTS)} | choices),
         size=declared_size(shapes[0].original_width, shapes[0].original_height) if shapes else None,
         fractions=True,
+        alias=url,
+        digests=tuple(urls.get(DIGESTS, "").split()),
     )
 
 
 def _file_name(url: str) -> str:
-    if url.startswith("/data/upload/"):  # uploading puts a random prefix on the name
-        return re.sub(r"^[0-9a-f]{8}-", "", unquote(url.rpartition("/")[2]))
     if "/data/local-files/" in url:
         return parse_qs(urlsplit(url).query).get("d", [""])[0]
-    return unquote(urlsplit(url).path) if re.match(r"\w+://", url) else url
+    return unquote(urlsplit(url).path) if re.match(r"\w+://|/data/upload/", url) else url
 
 
 def _box(shape: _Result, region: list[_Result]) -> RawBox:

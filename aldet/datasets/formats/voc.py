@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from aldet.datasets.locate import files_in, stem
+from aldet.datasets.locate import FileIndex, files_in
 from aldet.datasets.parsing import read_lines, read_xml, reading
-from aldet.datasets.raw import Notes, RawBox, RawFrame, declared_size, flagged
+from aldet.datasets.raw import SPLITS, Notes, RawBox, RawFrame, declared_size, flagged, split_named
 from aldet.records.errors import AldetError
 
 FIELDS = ("name", "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")
@@ -15,17 +15,22 @@ FIELDS = ("name", "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")
 
 def read_voc_layout(root: Path, notes: Notes) -> Iterator[RawFrame]:
     """Annotations/, with the splits of ImageSets/Main/."""
-    files = {path.stem: path for path in files_in(root / "Annotations", {".xml"})}
-    splits = {split: _listed(root, split, files) for split in ("train", "val", "test")}
-    if not splits["train"]:
-        held_out = {*splits["val"], *splits["test"]}
-        rest = _listed(root, "trainval", files) or files
-        splits["train"] = [name for name in rest if name not in held_out]
-    unlisted = files.keys() - {name for names in splits.values() for name in names}
+    files = FileIndex(files_in(root / "Annotations", {".xml"}), {".xml"})
+    lists = {path.stem.lower(): path for path in files_in(root / "ImageSets" / "Main", {".txt"})}
+    whole = lists.pop("trainval", None)
+    # The other lists there, such as aeroplane_train.txt, are for classification.
+    splits = {
+        split: _listed(path, files) for name, path in lists.items() if (split := split_named(name))
+    }
+    if not splits.get("train"):
+        held_out = {file for listed in splits.values() for file in listed}
+        rest = _listed(whole, files) if whole else files.paths
+        splits["train"] = [file for file in rest if file not in held_out]
+    unlisted = set(files.paths).difference(*splits.values())
     notes.left_out["annotated images that no split lists"] += len(unlisted)
-    for split, names in splits.items():
-        for name in names:
-            yield from (replace(frame, split=split) for frame in read_voc(files[name], notes))
+    for split in SPLITS:
+        for file in splits.get(split, []):
+            yield from (replace(frame, split=split) for frame in read_voc(file, notes))
 
 
 def read_voc(path: Path, notes: Notes) -> Iterator[RawFrame]:
@@ -40,16 +45,16 @@ def read_voc(path: Path, notes: Notes) -> Iterator[RawFrame]:
     yield RawFrame(name, path, boxes, size=declared_size(*size), alias=alias)
 
 
-def _listed(root: Path, split: str, files: dict[str, Path]) -> list[str]:
-    path = root / "ImageSets" / "Main" / f"{split}.txt"
-    names = list(dict.fromkeys(map(stem, filter(None, read_lines(path))))) if path.is_file() else []
-    for name in names:
-        if name not in files:
+def _listed(path: Path, files: FileIndex) -> list[Path]:
+    listed = []
+    for name in filter(None, read_lines(path)):
+        if not (file := files.find(name)):
             raise AldetError(
                 f"{path} lists {name!r}, which has no file in Annotations/. "
                 "Add the file or remove the line."
             )
-    return names
+        listed.append(file)
+    return list(dict.fromkeys(listed))
 
 
 def _box(element: Element, number: int) -> RawBox:
