@@ -10,6 +10,7 @@ from aldet.study.folder import Study
 
 def run(step: Callable[..., object]) -> None:
     """The steps of a cycle are given its name on the command line: c03."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Importing torch makes a million objects. Sweeping them less often, and not at all on exit,
     # saves a second in every stage.
     gc.set_threshold(100_000)

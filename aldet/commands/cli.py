@@ -223,6 +223,7 @@ def _study_folder() -> Path:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(100_000)  # large label files make millions of objects, and no cycles
     try:
         app(prog_name="aldet")

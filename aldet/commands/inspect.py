@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aldet.datasets.classes import class_map
+from aldet.datasets.classes import class_map, misspelt
 from aldet.datasets.examine import Fault, examine, repeats
 from aldet.datasets.raw import RawFrame
 from aldet.datasets.recognise import read_labels
@@ -47,7 +47,9 @@ def inspect(path: Path, image_folders: list[Path], draw: Path | None = None) -> 
         },
         "left_out": dict(+data.notes.left_out),
         "notes": dict(+data.notes.assumed),
-        "faults": [each.message for each in results if isinstance(each, Fault)] + repeats(frames),
+        "faults": [each.message for each in results if isinstance(each, Fault)]
+        + repeats(frames)
+        + misspelt(labels.class_names),
     }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from aldet.datasets.raw import RawFrame
+from aldet.records.errors import AldetError, first_few
 from aldet.records.sections import ClassSet
 
 GROUPS = {
@@ -48,6 +49,21 @@ def class_map(class_set: ClassSet, frames: Iterable[RawFrame]) -> ClassMap:
             {category for category, name in modern.items() if name in IGNORED_AS},
         )
     return ClassMap(PAPER, modern)
+
+
+def misspelt(names: list[str]) -> list[str]:
+    """Classes that only capitals or a full stop tell apart. Single letters may be meant so."""
+    first: dict[str, str] = {}
+    return [
+        f"the labels have both {other!r} and {name!r}"
+        for name in names
+        if len(name) > 1 and (other := first.setdefault(name.casefold().rstrip("."), name)) != name
+    ]
+
+
+def refuse_misspelt(names: list[str]) -> None:
+    if found := misspelt(names):
+        raise AldetError(f"Spell each class one way:{first_few(found)}")
 
 
 def modern_name(category: str) -> str:

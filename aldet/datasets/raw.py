@@ -2,9 +2,11 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,6 +78,13 @@ class Notes:
         return [f"{kind}: {n:,} {what}" for kind in counts for what, n in counts[kind].items()]
 
 
+@lru_cache(4096)
+def tidy(name: str) -> str:
+    """One spelling for names that look alike, without colour codes or control characters."""
+    visible = re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\u200b\ufeff]", "", name)
+    return " ".join(unicodedata.normalize("NFKC", visible).split())
+
+
 def bounds(xs: Sequence[float], ys: Sequence[float]) -> Corners:
     return min(xs), min(ys), max(xs), max(ys)
 
@@ -95,11 +104,11 @@ def flagged(
 ) -> RawBox:
     """A box with the flags found among its attributes, however they are capitalised."""
     if not given:
-        return RawBox(category.strip(), corners, score=score)
+        return RawBox(tidy(category), corners, score=score)
     flags = {name.lower(): _FLAG.get(str(value).strip().lower()) for name, value in given.items()}
     crowd = any(flags.get(name) for name in ("crowd", "iscrowd", "ignored"))
     marks = bool(flags.get("difficult")), flags.get("occluded"), flags.get("truncated")
-    return RawBox(category.strip(), corners, crowd, *marks, score)
+    return RawBox(tidy(category), corners, crowd, *marks, score)
 
 
 _FLAG = dict.fromkeys(["1", "1.0", "true", "yes"], True) | dict.fromkeys(
@@ -109,10 +118,8 @@ _FLAG = dict.fromkeys(["1", "1.0", "true", "yes"], True) | dict.fromkeys(
 
 def image_attributes(given: Mapping[str, object] | None) -> dict[str, str]:
     """Plain values only: lists and objects make no histogram."""
-    plain = {
-        k: str(v).strip() for k, v in (given or {}).items() if isinstance(v, str | int | float)
-    }
-    return {name.strip().lower(): value for name, value in plain.items() if value}
+    plain = {k: tidy(str(v)) for k, v in (given or {}).items() if isinstance(v, str | int | float)}
+    return {tidy(name).lower(): value for name, value in plain.items() if value}
 
 
 def declared_size(width: float | None, height: float | None) -> tuple[int, int] | None:

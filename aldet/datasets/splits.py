@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aldet.datasets.classes import class_map
+from aldet.datasets.classes import class_map, refuse_misspelt
 from aldet.datasets.examine import describe, refuse_repeats, sound
 from aldet.datasets.locate import stem
 from aldet.datasets.raw import SPLITS, Notes, RawFrame
@@ -32,6 +32,7 @@ def make_splits(
     root = Path(os.path.abspath(root))  # noqa: PTH100 (as the readers spell paths)
     data = read_labels(root / (label_path or ""), last=[root])
     classes = class_map(class_set, data.frames)
+    refuse_misspelt(classes.names)
     refuse_repeats(data.frames)
     frames = {k: sound(v, f"the {k} split's") for k, v in divide(data, settings).items()}
     labels = {name: tabulate(split, classes, data.notes) for name, split in frames.items()}

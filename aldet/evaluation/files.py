@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aldet.datasets.classes import ClassMap, modern_name
+from aldet.datasets.classes import ClassMap, modern_name, refuse_misspelt
 from aldet.datasets.conventions import check_convention
 from aldet.datasets.detections import read_detections
 from aldet.datasets.examine import Fault, examine, refuse_repeats
@@ -53,6 +53,7 @@ def evaluate_files(
     check_convention(guesses)
 
     names = sorted({box.category for frame in truth for box in frame.boxes})
+    refuse_misspelt(names)
     known = [*names, *data.notes.class_ids.values()]
     target = _match_classes(known, guesses, detections, notes)
     every = list(dict.fromkeys([*names, *target.values()]))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from aldet.datasets.classes import class_map
+from aldet.datasets.classes import class_map, refuse_misspelt
 from aldet.datasets.examine import describe, refuse_repeats, sound
 from aldet.datasets.locate import IMAGE_SUFFIXES, FileIndex, files_in, same_file
 from aldet.datasets.raw import Notes, RawFrame
@@ -44,16 +44,18 @@ def _of_batch(data: RawData, copies: list[Path], pool: Path) -> RawData:
     source = data.frames[0].source
     if data.frames[0].digests or any(source.is_relative_to(each.parent) for each in copies):
         return data  # there is no doubt about its images
-    readings = []
+    found, readings = [frame.path for frame in data.frames], []
+    elsewhere = all(path and not any(map(path.is_relative_to, [pool, *copies])) for path in found)
     for folder in copies:
+        if elsewhere and source.stat().st_mtime < folder.stat().st_mtime:
+            continue  # labels with images of their own, from before this batch
         index = FileIndex(files_in(folder, IMAGE_SUFFIXES))
         if all(index.namesakes(frame.name) for frame in data.frames):
             readings.append([index.find(frame.name) for frame in data.frames])
     if not readings:
         return data
-    found = [frame.path for frame in data.frames]
-    if all(path and not any(map(path.is_relative_to, [pool, *copies])) for path in found):
-        readings.append(found)  # other images of the same names lie near the labels
+    if elsewhere:
+        readings.append(found)
     for other in readings[1:]:
         for a, b in zip(readings[0], other, strict=True):
             if a and b and not same_file(a, b):
@@ -76,12 +78,7 @@ def training_set(rounds: list[RawData], notes: Notes) -> TrainingSet:
     latest = list(dict(zip(digests, frames, strict=True)).values())
     notes.left_out["earlier labels of images that were labelled again"] += len(frames) - len(latest)
     classes = class_map("data", latest)
-    spellings: dict[str, str] = {}
-    for name in classes.names:
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
-            raise AldetError(
-                f"The labels have both {other!r} and {name!r}. Spell the class one way."
-            )
+    refuse_misspelt(classes.names)
     labels = tabulate(latest, classes, notes)
     if not labels.counted.any():
         raise AldetError("The labels hold no usable box to train on. `aldet inspect` says why.")

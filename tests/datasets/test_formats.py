@@ -321,3 +321,14 @@ def test_videos_are_told_from_common_names(name):
     data = RawData("", [RawFrame(each, Path(), [], path=Path(each)) for each in names], Notes())
     divide(data, SplitSettings(test=2, pool=None, val=None, shuffle=True, group="video", seed=0))
     assert "Note: 3 groups by video" in data.notes.lines()
+
+
+def test_class_names_that_look_alike_are_one_class_or_a_fault(tmp_path):
+    def found(*names):
+        boxes = [RawBox(name, (0.0, 0, 9, 9)) for name in names]
+        path = WRITERS["scalabel"](tmp_path, [RawFrame("a.jpg", Path(), boxes, size=(40, 40))])
+        return inspect(path, [])
+
+    alike = found("café x", "cafe\u0301\xa0x ", "\x1b[32mcafé x\x1b[0m\0")
+    assert (alike["classes"], alike["faults"]) == ({"café x": 3}, [])
+    assert found("Car", "car", "a", "A")["faults"] == ["the labels have both 'Car' and 'car'"]

@@ -16,6 +16,7 @@ from aldet.datasets.raw import (
     declared_size,
     flagged,
     image_attributes,
+    tidy,
 )
 
 NOT_ATTRIBUTES = {"id", "file_name", "width", "height", "license", "coco_url", "flickr_url"}
@@ -92,7 +93,7 @@ def read_coco(path: Path, notes: Notes) -> Iterator[RawFrame]:
 def _names(categories: list[_Category]) -> dict[str, str]:
     names: dict[str, str] = {}
     for category in categories:
-        if names.setdefault(str(category.id), category.name.strip()) != category.name.strip():
+        if names.setdefault(str(category.id), tidy(category.name)) != tidy(category.name):
             raise ValueError(f"two categories have the id {category.id}")
     return names
 

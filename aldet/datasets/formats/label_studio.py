@@ -50,6 +50,10 @@ class _Result(msgspec.Struct):
     original_width: float | None = None
     original_height: float | None = None
 
+    @property
+    def is_shape(self) -> bool:
+        return self.type in SHAPES or bool(self.value.rectanglelabels or self.value.polygonlabels)
+
 
 class _Annotation(msgspec.Struct):
     result: list[_Result] | None = None
@@ -82,9 +86,9 @@ def read_label_studio(path: Path, notes: Notes) -> Iterator[RawFrame]:
 
 
 def _frame(data: dict[str, Any], results: list[_Result], path: Path, notes: Notes) -> RawFrame:
-    shapes = [result for result in results if result.type in SHAPES]
+    shapes = [result for result in results if result.is_shape]
     regions = {shape.id for shape in shapes} - {None}
-    rest = [result for result in results if result.type not in SHAPES and result.id not in regions]
+    rest = [result for result in results if not result.is_shape and result.id not in regions]
     choices = {r.from_name: ", ".join(r.value.choices) for r in rest if r.type == "choices"}
     notes.left_out["results that are not boxes, such as points"] += len(rest) - len(choices)
     boxes = [

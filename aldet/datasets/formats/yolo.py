@@ -9,7 +9,7 @@ import yaml
 from aldet.datasets.formats.yolo_entries import Config, configured, in_folder
 from aldet.datasets.formats.yolo_rows import read_rows
 from aldet.datasets.parsing import read_bytes, read_lines, reading
-from aldet.datasets.raw import Notes, RawFrame
+from aldet.datasets.raw import Notes, RawFrame, tidy
 from aldet.records.errors import AldetError
 
 NAME_FILES = ("classes.txt", "*.names", "_darknet.labels", "labels.txt")
@@ -24,7 +24,7 @@ def read_yolo(path: Path, notes: Notes, scored: bool = False) -> Iterator[RawFra
     root = path if path.is_dir() else path.parent
     configs = [path] if is_config(path) else _near(root, "data.yaml", "dataset.yaml")
     config = _config(configs[0]) if configs else None
-    names = _names(config, root) or dict(notes.class_ids)
+    names = {key: tidy(name) for key, name in _names(config, root).items()} or dict(notes.class_ids)
     notes.class_ids.update(names)
     if config and is_config(path):
         entries = configured(config, path, notes)
@@ -67,6 +67,8 @@ def _names(config: Config | None, root: Path) -> dict[str, str]:
         return {str(index): name for index, name in enumerate(config.names)}
     files = _near(root, *NAME_FILES)
     lines = "\n".join(read_lines(files[0])).rstrip().splitlines() if files else []
+    if files and not lines:
+        raise AldetError(f"{files[0]} is empty. Give a class name on each line.")
     if "" in lines:
         raise AldetError(
             f"{files[0]}, line {lines.index('') + 1} is empty, so the classes after it could have "
