@@ -1,11 +1,16 @@
 """Drawing a report's figures into a folder."""
 
+import os
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from aldet.records.progress import track
 from aldet.report.figures.chart import style
 from aldet.report.sections import Drawing, Results, sections
+
+MANY_ARMS = 6  # from here on, more processes repay the time they take to start
 
 
 @dataclass(frozen=True)
@@ -18,11 +23,14 @@ class Drawn:
 
 def draw_all(results: Results, folder: Path, pdf: bool) -> list[Drawn]:
     jobs = [(section, each) for section, drawings in sections(results).items() for each in drawings]
-    drawn = (_draw(section, drawing, folder, pdf) for section, drawing in jobs)
-    return [each for each in track(drawn, "drawing", len(jobs), "figure") if each]
+    with ProcessPoolExecutor(min(os.cpu_count() or 1, 4)) as processes:
+        draw = partial(_draw, folder, pdf)
+        drawn = processes.map(draw, jobs) if len(results.arms) >= MANY_ARMS else map(draw, jobs)
+        return [each for each in track(drawn, "drawing", len(jobs), "figure") if each]
 
 
-def _draw(section: str, drawing: Drawing, folder: Path, pdf: bool) -> Drawn | None:
+def _draw(folder: Path, pdf: bool, job: tuple[str, Drawing]) -> Drawn | None:
+    section, drawing = job
     with style():
         if chart := drawing():
             chart.save(folder, pdf)
