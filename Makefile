@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 study: install
 	.venv/bin/dvc repro
 
-test: install
+test: .venv/installed-test
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
@@ -15,7 +15,7 @@ test: install
 # A real round trip. It needs Chromium, and BCCD: a clone of Shenggan/BCCD_Dataset.
 BCCD ?= ../shared/data/bccd
 LABEL_STUDIO ?= .venv/label-studio/bin/label-studio
-test-label-studio: install $(LABEL_STUDIO)
+test-label-studio: .venv/installed-test $(LABEL_STUDIO)
 	BCCD="$(BCCD)" LABEL_STUDIO="$(LABEL_STUDIO)" .venv/bin/pytest -m label_studio
 
 .venv/label-studio/bin/label-studio:
@@ -26,12 +26,17 @@ test-label-studio: install $(LABEL_STUDIO)
 IMAGES ?= $(wildcard ../shared/data/bdd100k-native/images)
 bench: install
 	.venv/bin/python -m benchmarks.scoring $(if $(IMAGES),--images "$(IMAGES)")
+	.venv/bin/python -m benchmarks.ssd $(if $(IMAGES),--images "$(IMAGES)")
 
 install: .venv/installed | .git
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --requirement requirements.txt --editable .
+	touch $@
+
+.venv/installed-test: .venv/installed requirements-test.txt
+	.venv/bin/python -m pip install --requirement requirements-test.txt
 	touch $@
 
 # A zip download has no repository, and DVC needs one with a commit.

@@ -58,6 +58,7 @@ stages:
       - ${model.weights}
       - ../stages/entry.py
       - ../stages/pretrained.py
+      - ../aldet/datasets/pixels.py
       - ../aldet/detectors
       - ../aldet/records
       - ../aldet/study/folder.py
@@ -84,7 +85,7 @@ stages:
       - aldet/study/select.py
       - aldet/study/settings.py
     params: [utility, aggregation, selection, seed, acquire, model, score, evaluate, stop]
-    outs: [data/scores/c00.json, data/selected/c00.json]
+    outs: [data/design.json, data/scores/c00.json, data/selected/c00.json]
 
   train_first:
     foreach: {c00: none}
@@ -94,6 +95,7 @@ stages:
         - data/manifest.json
         - data/labels/pool.npz
         - data/pretrained.safetensors
+        - data/design.json  # what the strategy sets in the model; training never reads `utility`
         - data/selected/${key}.json
         - stages/entry.py
         - stages/train.py
@@ -150,7 +152,7 @@ stages:
         - aldet/study/folder.py
         - aldet/study/score.py
         - aldet/study/settings.py
-      params: [utility, aggregation, seed, score]
+      params: [utility, aggregation, seed, score, acquire.batch, stop.images]
       outs:
         - data/scores/${key}.json
 
@@ -168,7 +170,7 @@ stages:
         - aldet/study/folder.py
         - aldet/study/select.py
         - aldet/study/settings.py
-      params: [selection, seed, acquire.batch]
+      params: [selection, seed, acquire.batch, stop.images]
       outs:
         - data/selected/${key}.json
 

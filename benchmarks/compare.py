@@ -45,7 +45,7 @@ def large_run(strategy: str, seed: int, rng: np.random.Generator) -> Run:
     boxes = np.cumsum(rng.poisson(rng.uniform(7_000, 12_000), CYCLES))
     run = made_up_run(strategy, seed, ap50.tolist(), boxes.tolist(), PAPER)
     slices = {
-        name: {value: Precision(rng.uniform(0.2, 0.4), 0.1, 500) for value in VALUES[name]}
+        name: {value: Precision(rng.uniform(0.2, 0.4), 0.1, 500, 0.1) for value in VALUES[name]}
         for name in list(VALUES)[2:]
     }
     chosen = rng.permutation(POOL)[: CYCLES * BATCH].reshape(CYCLES, BATCH)

@@ -27,11 +27,11 @@ def made_up_run(
     counts = {"class": dict.fromkeys(classes, 25), "timeofday": {"daytime": 7, "night": 3}}
 
     def cycle(n: int) -> Cycle:
-        precision = Precision(ap50[n], ap50[n] / 2, 200)
+        precision = Precision(ap50[n], ap50[n] / 2, 200, ap50[n] / 3)
         evaluation = Evaluation(
             precision,
             dict.fromkeys(classes, precision),
-            {"timeofday": {"daytime": precision, "night": Precision(ap50[n] / 2, 0.1, 150)}},
+            {"timeofday": {"daytime": precision, "night": Precision(ap50[n] / 2, 0.1, 150, 0.1)}},
             dict.fromkeys(["TPgt", "FN", "TPpred", *FALSE_POSITIVES], 0.2),
             dict.fromkeys(ERRORS, 0.05),
         )
@@ -45,6 +45,9 @@ def made_up_run(
         "made-up numbers",
         Fingerprint("data", "weights", "code", "strategies"),
         _settings() | changed | {"utility": strategy, "seed": seed},
+        design={},
+        parameters=10**6,
+        forward_seconds=0.01,
         pool_images=1000,
         pool_boxes=5000,
         pool_histograms=counts,

@@ -13,7 +13,7 @@ import numpy as np
 import typer
 
 from aldet.datasets.splits import make_splits
-from aldet.detectors.faster_rcnn import Detector, on_best_device
+from aldet.detectors.base import Detector, on_best_device
 from aldet.detectors.inference import detect
 from aldet.detectors.pretrained import Weights, fetch, start
 from aldet.evaluation.evaluate import evaluate

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import MultiScaleRoIAlign
 
-from aldet.detectors.decode import decode_detections
-from aldet.detectors.faster_rcnn import Detector
 from aldet.detectors.inputs import in_order, sizes_of, stream
-from aldet.detectors.thinned import Masks
+from aldet.detectors.rcnn.decode import decode_detections
+from aldet.detectors.rcnn.network import Rcnn
+from aldet.detectors.rcnn.thinned import Masks
 from aldet.records.evidence import Evidence
 from aldet.records.images import ImageSet
 
@@ -32,7 +32,7 @@ class FixedDropout(nn.Module):
         return x * mask.view(-1, *[1] * (x.ndim - 2))
 
 
-def plain_network(detector: Detector) -> Detector:
+def plain_network(detector: Rcnn) -> Rcnn:
     plain, settings = copy.deepcopy(detector), detector.settings
     plain.eval()
     levels = [str(level) for level in range(len(settings.strides))]
@@ -40,7 +40,7 @@ def plain_network(detector: Detector) -> Detector:
     return plain
 
 
-def apply_masks(plain: Detector, masks: Masks) -> None:
+def apply_masks(plain: Rcnn, masks: Masks) -> None:
     rpn, box = plain.rpn.head, plain.roi_heads.box_head
     rpn.drop_in, rpn.drop_out = FixedDropout(masks.rpn_in), FixedDropout(masks.rpn_out)
     box.drop_in, box.drop6, box.drop7 = map(FixedDropout, (masks.roi, masks.fc6, masks.fc7))
@@ -48,11 +48,11 @@ def apply_masks(plain: Detector, masks: Masks) -> None:
 
 @torch.inference_mode()
 def plain_gather(
-    plain: Detector, images: ImageSet, masks: list[Masks], trunk_once: bool
+    plain: Rcnn, images: ImageSet, masks: list[Masks], trunk_once: bool
 ) -> Iterator[Evidence]:
     """Each image's samples, with boxes in the canvas's pixels."""
     heads = plain.roi_heads
-    for batch in stream(images, in_order(plain, len(images)), plain.settings.image_size):
+    for batch in stream(plain, images, in_order(plain, len(images))):
         sizes, features, samples = sizes_of(batch), None, []
         for each in masks:
             apply_masks(plain, each)

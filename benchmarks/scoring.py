@@ -1,7 +1,6 @@
 """MC-dropout scoring with the paper's model, from JPEG to image score, beside two baselines."""
 
 import statistics
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,42 +11,37 @@ import typer
 
 from aldet.acquisition.strategies import find_strategy
 from aldet.datasets.classes import PAPER
-from aldet.datasets.locate import IMAGE_SUFFIXES, files_in
-from aldet.datasets.pixels import checked_size
-from aldet.datasets.streets.write import write_streets
-from aldet.detectors.faster_rcnn import Detector, on_best_device
+from aldet.detectors.base import on_best_device
 from aldet.detectors.inference import gather
 from aldet.detectors.pretrained import fetch, start
-from aldet.detectors.thinned import draw_masks
+from aldet.detectors.rcnn.network import Rcnn
+from aldet.detectors.rcnn.thinned import draw_masks
 from aldet.records.evidence import Evidence
-from aldet.records.images import Image, ImageSet
+from aldet.records.images import ImageSet
 from aldet.study.preset import preset_settings
+from benchmarks.frames import frames
 from benchmarks.plain import plain_gather, plain_network
 from benchmarks.results import record
 
 MIN_DETECTIONS = 50
 
 
-def busy_detector() -> Detector:
+def busy_detector() -> Rcnn:
     """Timing needs no trained heads, only as many boxes as trained ones give."""
     model = preset_settings("bdd100k", {"model": {"weights": "imagenet"}}).model
     detector = start(model, PAPER, fetch(model, Path()), seed=0)
+    assert isinstance(detector, Rcnn)
     with torch.no_grad():  # most proposals are background, as after training
         detector.roi_heads.box_predictor.cls_score.bias[0] = 3.0
-    return on_best_device(detector)
-
-
-def frames(folder: Path, count: int) -> ImageSet:
-    files = files_in(folder, IMAGE_SUFFIXES)[:count]
-    images = [Image(f.stem, str(f.relative_to(folder)), *checked_size(f), "") for f in files]
-    return ImageSet(folder, images)
+    on_best_device(detector)
+    return detector
 
 
 def measure(pool: ImageSet, rounds: int) -> dict[str, object]:
     detector, bald = busy_detector(), find_strategy("bald")
     plain, masks = plain_network(detector), draw_masks(detector.settings, 10, seed=0)
     ways: dict[str, Callable[[ImageSet], Iterator[Evidence]]] = {
-        "aldet": lambda images: gather(detector, images, masks, bald.utility.needs),
+        "aldet": lambda images: gather(detector, images, bald.utility.needs, len(masks), seed=0),
         "cached_trunk": lambda images: plain_gather(plain, images, masks, trunk_once=True),
         "full_passes": lambda images: plain_gather(plain, images, masks, trunk_once=False),
     }
@@ -82,10 +76,8 @@ def measure(pool: ImageSet, rounds: int) -> dict[str, object]:
 
 
 def main(images: Path | None = None, count: int = 4, rounds: int = 3) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        if images is None:
-            write_streets(Path(scratch), train=count, val=0, seed=0)
-        results = measure(frames(images or Path(scratch), count), rounds)
+    with frames(images, count) as pool:
+        results = measure(pool, rounds)
     record("scoring", results | {"frames": "real" if images else "generated"})
 
 

@@ -7,7 +7,7 @@ import shutil
 import pytest
 import torch
 
-from aldet.detectors.faster_rcnn import Detector
+from aldet.detectors.build import build
 from aldet.study.folder import Study
 from tests.making import checkout, commit, shell, tiny_settings
 
@@ -48,6 +48,12 @@ def test_an_experiment_reuses_the_first_model_and_is_plotted_by_name(folder):
     assert len(shell(folder, "dvc", "metrics", "diff").splitlines()) < 10
 
 
+def test_a_strategy_sets_its_own_head_in_one_step(folder):
+    shell(folder, "dvc", "exp", "run", "-S", "model.detector=ssd", "-S", "utility=gmm")
+    assert json.loads((folder / "metrics/run.json").read_text())["design"] == {"head": "gmm"}
+    assert "cls_epistemic" in (folder / "plots/figures/pictures-gmm.csv").read_text()
+
+
 def test_a_wrong_setting_stops_the_first_stage(folder):
     output = shell(folder, "dvc", "exp", "run", "-S", "utility=eoiu", fails=True)
     assert ran(output) == {"check"}
@@ -59,6 +65,6 @@ def test_a_weights_file_is_tracked(tmp_path):
     model = {"weights": "mine.pth"}
     folder = checkout(tmp_path, model=model)
     for _ in range(2):
-        weights = Detector(tiny_settings(model=model).model, ["a"]).state_dict()
+        weights = build(tiny_settings(model=model).model, ["a"]).state_dict()
         torch.save(weights, folder / "weights/mine.pth")
         assert "pretrained" in ran(shell(folder, "dvc", "repro", "pretrained"))

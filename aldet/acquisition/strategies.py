@@ -1,13 +1,16 @@
 """The table of utilities, and the names that strategies answer to."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
 
 from aldet.acquisition import utilities
 from aldet.acquisition.aggregations import AGGREGATIONS, aggregate
+from aldet.acquisition.pooled import PoolValues, core_set, z_scored
 from aldet.records.boxes import Floats
 from aldet.records.errors import AldetError, suggest
-from aldet.records.evidence import Evidence, Need
+from aldet.records.evidence import UNCERTAINTIES, Evidence, Need
+from aldet.records.sections import ModelSettings
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,42 @@ class Utility:
     needs: Need  # only this evidence is computed
     measures: list[Callable[[Evidence], Floats]]  # several are aggregated apart, then averaged
     sampled: bool = True  # whether it compares dropout samples, or reads a single one
+    passes: int | None = None  # a fixed number of dropout samples; 0 turns dropout off
+    pooled: Callable[[PoolValues], Floats] | None = None  # from all images' values to scores
+    reads_labelled: bool = False  # whether `pooled` also needs the labelled images' values
+    aggregation: str = "mean"  # unless another is asked for
+    model: dict[str, object] = field(default_factory=dict)  # settings that it needs
+    model_if_off: dict[str, object] = field(default_factory=dict)  # only where the user has none
+
+    def passes_given(self, samples: int) -> int:
+        return self.passes if self.passes is not None else samples if self.sampled else 1
+
+
+OFF = {"head": "plain", "dropout": 0, "members": 1}
+
+
+def _mixture(summary: str, kinds: tuple[str, ...], head: str | None = None) -> Utility:
+    return Utility(
+        summary,
+        Need.SPREADS,
+        [partial(utilities.spreads, kinds=kinds)],
+        sampled=False,
+        passes=0,
+        pooled=z_scored,
+        aggregation="max",
+        model={"head": head} if head else {},
+        model_if_off={"head": "gmm"},
+    )
+
+
+def _mc_dropout(passes: int | None) -> Utility:
+    return Utility(
+        "entropy of the dropout samples' mean",
+        Need.CONSENSUS,
+        [utilities.consensus_entropy],
+        passes=passes,
+        model_if_off={"dropout": 0.1},
+    )
 
 
 UTILITIES = {
@@ -38,6 +77,38 @@ UTILITIES = {
         "the mean of objectness_bald, bald and eiou",
         Need.DETECTIONS | Need.OBJECTNESS,
         [utilities.objectness_bald, utilities.bald, utilities.eiou],
+    ),
+    # Choi et al., and the baselines that they compare with
+    "gmm": _mixture("the highest of a mixture head's four uncertainties", UNCERTAINTIES, "gmm"),
+    "eff": _mixture("the same, with the efficient head", UNCERTAINTIES, "eff"),
+    **{kind: _mixture("that one of the four alone", (kind,)) for kind in UNCERTAINTIES},
+    "mc_dropout": _mc_dropout(None),
+    "mc25": _mc_dropout(25),
+    "mc50": _mc_dropout(50),
+    "ensemble": Utility(
+        "entropy of three models' mean",
+        Need.CONSENSUS,
+        [utilities.consensus_entropy],
+        sampled=False,
+        passes=0,
+        model_if_off={"members": 3},
+    ),
+    "core_set": Utility(
+        "distance from the nearest labelled or chosen image",
+        Need.EMBEDDING,
+        [utilities.embedding],
+        sampled=False,
+        passes=0,
+        pooled=core_set,
+        reads_labelled=True,
+    ),
+    "llal": Utility(
+        "the loss that a learnt module predicts",
+        Need.LOSS,
+        [utilities.predicted_loss],
+        sampled=False,
+        passes=0,
+        model={"loss_module": True},
     ),
 }
 
@@ -74,8 +145,27 @@ class Strategy:
     @property
     def name(self) -> str:
         """One name however it was asked for: `bald` for cbm, `bald-max` for cbx."""
-        plain = self.aggregation == "mean" or not self.utility.measures
+        plain = self.aggregation == self.utility.aggregation or not self.utility.measures
         return self.utility_name if plain else f"{self.utility_name}-{self.aggregation}"
+
+    def design(self, model: ModelSettings) -> ModelSettings:
+        """The model that this strategy trains."""
+        given, utility = model.model_dump(), self.utility
+        missing = {k: v for k, v in utility.model_if_off.items() if given[k] == OFF[k]}
+        return model.model_copy(update=missing | utility.model)
+
+    def scores(
+        self, pool: Iterable[Evidence], labelled: Iterable[Evidence] = (), count: int = 1
+    ) -> list[float]:
+        """`count` is the size of the batch to be chosen."""
+        if not self.utility.pooled:
+            return [self.score(evidence) for evidence in pool]
+        (measure,) = self.utility.measures
+        values = [*map(measure, pool)], [*map(measure, labelled)]
+        scores: list[float] = self.utility.pooled(
+            PoolValues(*values, self.aggregation, count)
+        ).tolist()
+        return scores
 
     def score(self, evidence: Evidence) -> float:
         measures = self.utility.measures
@@ -88,7 +178,7 @@ def find_strategy(name: str, aggregation: str = "auto") -> Strategy:
     utility, implied = CODES.get(name, (utility, implied))
     if utility not in UTILITIES:
         raise AldetError(f"There is no utility {name!r}. {suggest(name, [*UTILITIES, *CODES])}")
-    chosen = (implied or "mean") if aggregation == "auto" else aggregation
+    chosen = (implied or UTILITIES[utility].aggregation) if aggregation == "auto" else aggregation
     if chosen not in AGGREGATIONS:
         raise AldetError(f"There is no aggregation {chosen!r}. {suggest(chosen, AGGREGATIONS)}")
     if implied and implied != chosen and UTILITIES[utility].measures:

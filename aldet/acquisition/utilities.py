@@ -1,12 +1,13 @@
-"""Utilities: from one image's evidence to a value in 0..1 for each object or pixel.
+"""Utilities: from one image's evidence to a value for each object or pixel.
 
 Equation numbers are those of Schneegans et al. 2022.
 """
 
 import numpy as np
 
+from aldet.acquisition.pooled import CONFIDENT
 from aldet.records.boxes import Floats, iou
-from aldet.records.evidence import Evidence
+from aldet.records.evidence import UNCERTAINTIES, Evidence
 
 
 def _surprise(p: Floats) -> Floats:
@@ -60,3 +61,28 @@ def objectness_entropy(evidence: Evidence) -> Floats:
 def objectness_bald(evidence: Evidence) -> Floats:
     """(P,), over the samples of each objectness pixel."""
     return binary_bald(evidence.pixels)
+
+
+def consensus_entropy(evidence: Evidence) -> Floats:
+    """(N,) for the detections of the averaged dropout samples or ensemble members."""
+    assert evidence.consensus
+    return normalised_entropy(evidence.consensus.probabilities)
+
+
+def spreads(evidence: Evidence, kinds: tuple[str, ...] = UNCERTAINTIES) -> Floats:
+    """(N, 1 + kinds) of confidence and uncertainties: the confident detections, or the best."""
+    assert evidence.spreads is not None
+    columns = [UNCERTAINTIES.index(kind) for kind in kinds]
+    rows = np.column_stack([evidence.samples[0].scores, evidence.spreads[:, columns]])
+    return rows[: max(1, np.count_nonzero(rows[:, 0] >= CONFIDENT))]
+
+
+def embedding(evidence: Evidence) -> Floats:
+    """(D,)"""
+    assert evidence.embedding is not None
+    return evidence.embedding
+
+
+def predicted_loss(evidence: Evidence) -> Floats:
+    """(1,)"""
+    return np.array([evidence.loss], float)

@@ -116,12 +116,15 @@ def evaluate(
         str | None, typer.Option(help="train, val or test. By default, those with detections.")
     ] = None,
     image_folders: ImageFolders = None,
+    voc07: Annotated[bool, typer.Option("--voc07", help="VOC's 11-point AP, not COCO's.")] = False,
 ) -> None:
     """AP, TIDE errors and slices of any detector's output."""
     from aldet.commands import evaluate as shown
     from aldet.evaluation.files import evaluate_files
 
-    result = evaluate_files(labels, detections, split, tuple(image_folders or ()))
+    result = evaluate_files(
+        labels, detections, split, tuple(image_folders or ()), "voc07" if voc07 else "coco"
+    )
     print(json.dumps(shown.as_json(*result), indent=2) if as_json else shown.in_words(*result))
 
 
@@ -137,7 +140,11 @@ def init(folder: Path) -> None:
 @app.command()
 def preset(
     name: Annotated[
-        str, typer.Argument(help="demo, custom, bccd, bdd100k, bdd100k-3class or bdd100k-small.")
+        str,
+        typer.Argument(
+            help="demo, custom, bccd, bdd100k, bdd100k-3class, bdd100k-small, "
+            "voc07, voc0712 or coco."
+        ),
     ],
     data: Annotated[
         Path | None, typer.Option(help="The labels: a file, or the data set's folder.")
@@ -149,11 +156,12 @@ def preset(
         str | None, typer.Option(help="Keep each video, folder, or ATTRIBUTE in one split.")
     ] = None,
     image_folders: ImageFolders = None,
+    detector: Annotated[str | None, typer.Option(help="faster_rcnn or ssd.")] = None,
 ) -> None:
     """Write a complete params.yaml. The old one is kept as params.yaml.bak."""
     from aldet.commands.preset import write_preset
 
-    write_preset(_study_folder(), name, data, cycles, group, image_folders or [])
+    write_preset(_study_folder(), name, data, cycles, group, image_folders or [], detector)
     print(
         f"Wrote params.yaml for {name}. Run the study, then make it the baseline that\n"
         "`dvc plots diff` compares experiments with:\n\n"
@@ -166,13 +174,15 @@ def strategies() -> None:
     """List the named strategies and their settings."""
     from aldet.acquisition.aggregations import AGGREGATIONS
     from aldet.acquisition.strategies import CODES, UTILITIES
+    from aldet.records.evidence import GIVES
 
-    print(f"{'Utility':20}{'Passes':8}Value")
+    print(f"{'Utility':20}{'Passes':8}{'Detector':13}Value")
     for name, utility in UTILITIES.items():
-        passes = "T" if utility.sampled else int(bool(utility.needs))
-        print(f"{name:19} {passes:<8}{utility.summary}")
+        passes = utility.passes or ("T" if utility.sampled else int(bool(utility.needs)))
+        able = [detector for detector, gives in GIVES.items() if utility.needs in gives]
+        print(f"{name:19} {passes:<8}{able[0] if len(able) == 1 else 'both':13}{utility.summary}")
     print(f"\nT is score.samples. Aggregations: {', '.join(AGGREGATIONS)}.")
-    print("A strategy is a utility (aggregated by mean), both as in bald-max, or a code:\n")
+    print("A strategy is a utility (with its own aggregation), both as in bald-max, or a code:\n")
     print(f"{'Code':6}{'Utility':20}Aggregation")
     for code, (name, aggregation) in CODES.items():
         print(f"{code:6}{name:20}{aggregation}")
@@ -184,7 +194,7 @@ def grid(
         list[str],
         typer.Argument(
             help="Strategies; `ceiling` for one training on all labels; `paper` for the "
-            "paper's 16 and the ceiling."
+            "first paper's 16 and the ceiling; `choi` for the second's eight."
         ),
     ],
     seeds: Annotated[str, typer.Option(help="Separated by commas.")] = "0,1,2",

@@ -28,7 +28,7 @@ def run_compare(root: Path, patterns: list[str], current: bool, sweep: list[str]
     experiments = _named(read_experiments(root), patterns)
     if current:
         experiments = _current(root, experiments, sweep)
-    if all(is_ceiling(each.run) for each in experiments):
+    if not experiments:
         raise AldetError("There are no experiments to compare. Run `aldet grid random bald`.")
     check_sweep(sweep, experiments[-1].run.settings)
     refuse_mixing({each.name: each.run for each in experiments}, sweep)
@@ -78,6 +78,8 @@ def _results(root: Path, experiments: list[Experiment], sweep: list[str]) -> Res
     runs = [(each.run, variant_of(each.run, sweep)) for each in experiments]
     arms = group([(run, v) for run, v in runs if not is_ceiling(run)])
     ceilings = group([(replace(r, strategy="all labels"), v) for r, v in runs if is_ceiling(r)])
+    if not arms:  # a sweep of trainings on all labels
+        return Results(ceilings)
     cache, by_run = cache_folder(root), {id(each.run): each for each in experiments}
     difficulties: list[Difficulty] = []
     galleries: dict[str, Gallery] = {}

@@ -15,7 +15,10 @@ def as_json(result: Evaluation, notes: Notes) -> dict[str, Any]:
 
 def in_words(result: Evaluation, notes: Notes) -> str:
     overall = result.overall
-    lines = [f"AP50 {overall.ap50:.4f}, AP {overall.ap:.4f}, on {overall.boxes:,} true boxes"]
+    lines = [
+        f"AP50 {overall.ap50:.4f}, AP75 {overall.ap75:.4f}, AP {overall.ap:.4f}, "
+        f"on {overall.boxes:,} true boxes"
+    ]
     tables = [("class", result.classes), *result.slices.items()]
     width = 2 + max(len(name) for title, rows in tables for name in [title, *rows])
     for title, rows in tables:

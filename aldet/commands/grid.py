@@ -24,7 +24,10 @@ from aldet.study.folder import Study
 from aldet.study.settings import Settings, chain, parse_settings
 
 CEILING = "ceiling"
-PAPER = [*CODES, "all", CEILING]
+SETS = {
+    "paper": [*CODES, "all", CEILING],
+    "choi": ["random", "entropy", "core_set", "llal", "mc25", "ensemble", "gmm", "eff"],
+}
 WHOLE_POOL = 10**9
 
 
@@ -88,7 +91,7 @@ def plan(
     settings: Settings, names: list[str], seeds: list[int], sweep: dict[str, list[Any]]
 ) -> list[Job]:
     """Seed by seed, so that an unfinished grid already has whole pairs."""
-    names = [each for name in names for each in (PAPER if name == "paper" else [name])]
+    names = [each for name in names for each in (SETS.get(name, [name]))]
     strategies = dict.fromkeys(n if n == CEILING else find_strategy(n).name for n in names)
     jobs = {}
     for seed, values, strategy in product(seeds, product(*sweep.values()), strategies):
@@ -97,10 +100,11 @@ def plan(
             _set(params, key, value)
         params = parse_settings(params).model_dump()
         if strategy == CEILING:
-            if seed != seeds[0]:
+            if seed != seeds[0] and len(strategies) > 1:  # alone, it is what is being studied
                 continue
             params |= {"utility": BASELINE, "cycles": {}}
             params["acquire"] |= {"first": WHOLE_POOL, "first_by": "random"}
+            params["stop"] |= {"images": None}
         swept = variant(params, list(sweep), strategy == CEILING)
         jobs[strategy, swept, seed] = Job(strategy, swept, params)
     return list(jobs.values())

@@ -23,6 +23,7 @@ def write_preset(
     cycles: int | None = None,
     group: str | None = None,
     image_folders: Sequence[Path] = (),
+    detector: str | None = None,
 ) -> None:
     """Replace params.yaml, and keep the old one as params.yaml.bak."""
     generated = preset_settings(name).generate.train > 0
@@ -32,24 +33,32 @@ def write_preset(
         raise AldetError(f"The preset {name} draws its own data. Leave out --data.")
     asked: dict[str, Any] = {"split": {"group": group}} if group else {}
     asked |= {} if cycles is None else {"cycles": cycles}
+    asked |= {"model": {"detector": detector}} if detector else {}
     changes = []
     if data is not None:
         data = data.expanduser().resolve()  # queued experiments run in another folder
-        changes = (
-            _custom(data, asked, image_folders)
-            if name == "custom"
-            else [_place(data, [recognise(data).root])]
-        )
+        changes = _custom(data, asked, image_folders) if name == "custom" else [_find(data, name)]
         if root.resolve().is_relative_to(folder := changes[0]["data"]["path"]):
             raise AldetError(
                 f"The labels and images are spread over {folder}, which holds this study too. "
                 "Move them into a folder of their own, so that DVC can track it."
             )
+    preset_settings(name, *changes, asked)  # refuses what cannot work
     params, text = root / "params.yaml", preset_text(name, *changes, asked).encode()
     if params.is_file() and (old := params.read_bytes()) != text:
         params.with_name("params.yaml.bak").write_bytes(old)
     with replacing(params) as scratch:
         scratch.write_bytes(text)
+
+
+def _find(data: Path, preset: str) -> dict[str, Any]:
+    given = preset_settings(preset).data
+    if not given.labels:
+        return _place(data, [recognise(data).root])
+    folder = data.parent if data.name in given.label_paths else data  # VOC2007 for VOCdevkit
+    for path in given.label_paths:
+        recognise(folder / path)
+    return {"data": {"path": str(folder)}}
 
 
 def _place(labels: Path, others: list[Path]) -> dict[str, Any]:

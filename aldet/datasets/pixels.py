@@ -54,11 +54,11 @@ def fitted_size(width: int, height: int, limit: list[int]) -> tuple[int, int]:
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-def load(path: Path, limit: list[int]) -> Pixels:
+def load(path: Path, limit: list[int], stretch: bool = False) -> Pixels:
     try:
         with _open(path) as image:
             ImageOps.exif_transpose(image, in_place=True)
-            size = fitted_size(*image.size, limit)
+            size = (limit[0], limit[1]) if stretch else fitted_size(*image.size, limit)
             return np.array(_rgb(image).resize(size, Pillow.Resampling.BILINEAR))
     except UNREADABLE as error:
         raise AldetError(f"{path} cannot be read ({error}). Restore the image.") from error

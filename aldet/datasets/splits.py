@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,10 +28,14 @@ class Splits:
 
 
 def make_splits(
-    root: Path, class_set: ClassSet, settings: SplitSettings, label_path: str | None = None
+    root: Path, class_set: ClassSet, settings: SplitSettings, label_paths: Sequence[str] = ("",)
 ) -> Splits:
     root = Path(os.path.abspath(root))  # noqa: PTH100 (as the readers spell paths)
-    data = read_labels(root / (label_path or ""), last=[root])
+    data, *more = (read_labels(root / path, last=[root]) for path in label_paths)
+    for other in more:
+        data.frames.extend(other.frames)
+        data.notes.left_out.update(other.notes.left_out)
+        data.notes.assumed.update(other.notes.assumed)
     classes = class_map(class_set, data.frames)
     refuse_misspelt(classes.names)
     refuse_repeats(data.frames)
@@ -59,6 +64,15 @@ def divide(data: RawData, settings: SplitSettings) -> dict[str, list[RawFrame]]:
         return [frames[i] for i in np.sort(rng.permutation(len(frames))[:count])]
 
     train, val, test = map(data.split, SPLITS)
+    if settings.test_on == "val" and val:
+        data.notes.left_out["test images, since split.test_on is val"] += len(test)
+        val, test = [], val
+    if settings.trainval:
+        train, val = train + val, []
+    if settings.skip_empty:
+        data.notes.left_out["pool images without a box"] += sum(not f.boxes for f in train)
+        train = [frame for frame in train if frame.boxes]
+    given = len(train) + len(val) + len(test)
     group = _groups(data.frames, settings.group)
     if settings.group:
         data.notes.assumed[f"groups by {settings.group}"] = len(set(group.values()))
@@ -77,7 +91,7 @@ def divide(data: RawData, settings: SplitSettings) -> dict[str, list[RawFrame]]:
     held_out = tested | {group[id(frame)] for frame in val}
     pool = [frame for frame in train if group[id(frame)] not in held_out]
     val = [frame for frame in val if group[id(frame)] not in tested]
-    shared = len(data.frames) - len(pool) - len(val) - len(test)
+    shared = given - len(pool) - len(val) - len(test)
     data.notes.left_out["images whose split.group is in another split too"] += shared
     if not pool:
         remedy = "set another split.group" if settings.group else "choose a preset for smaller data"
@@ -90,7 +104,7 @@ def divide(data: RawData, settings: SplitSettings) -> dict[str, list[RawFrame]]:
         "test": at_most(settings.test, test),
         "val": at_most(settings.val, val),
     }
-    spare = len(data.frames) - shared - sum(map(len, splits.values()))
+    spare = given - shared - sum(map(len, splits.values()))
     data.notes.left_out["images beyond the sizes set under split"] += spare
     return splits
 

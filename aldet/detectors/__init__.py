@@ -1,1 +1,1 @@
-"""Faster R-CNN with dropout, and the evidence it gives."""
+"""The two detectors, and the evidence that they give."""

@@ -7,7 +7,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from aldet.detectors.faster_rcnn import Detector, on_best_device
+from aldet.detectors.base import Detector, on_best_device
+from aldet.detectors.build import build
 from aldet.records.errors import AldetError
 from aldet.records.files import decode, encode, replacing
 from aldet.records.sections import ModelSettings
@@ -43,6 +44,8 @@ def load_detector(path: Path) -> Detector:
             f"{path} is not a model that aldet saved. Give a model.safetensors from a batch or a "
             "study; for any other detector, give its output as --detections."
         ) from None
-    detector = Detector(ModelSettings.model_validate(header.model), header.classes)
+    settings = ModelSettings.model_validate(header.model)
+    detector, *peers = (build(settings, header.classes) for _ in range(settings.members))
+    detector.peers.extend(peers)
     detector.load_state_dict(load_weights(path))
     return on_best_device(detector)

@@ -2,7 +2,7 @@
 
 import torch
 
-from aldet.detectors.faster_rcnn import Detector
+from aldet.detectors.base import Detector
 from aldet.detectors.inputs import in_order, stream
 from aldet.records.boxes import Floats
 from aldet.records.images import ImageSet
@@ -13,7 +13,7 @@ from aldet.records.progress import track
 def embed(detector: Detector, images: ImageSet) -> Floats:
     """(M, channels): the mean of the backbone's coarsest map, without the padding."""
     stride, order = detector.settings.strides[-1], in_order(detector, len(images))
-    batches, vectors = stream(images, order, detector.settings.image_size), []
+    batches, vectors = stream(detector, images, order), []
     for batch in track(batches, "embedding", len(order), "batch"):
         *_, coarsest = detector.eval().body_features(batch).values()
         for image, level in zip(batch, coarsest, strict=True):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from aldet.datasets.pixels import load
-from aldet.detectors.faster_rcnn import Detector, Size
+from aldet.detectors.base import Detector, Size
 from aldet.records.images import ImageSet
 
 # A CPU is fastest while a batch's maps fit its cache; a GPU wants to be kept busy.
@@ -23,12 +23,14 @@ def in_order(detector: Detector, count: int) -> list[list[int]]:
 
 
 def stream(
-    images: ImageSet, batches: Iterable[list[int]], limit: list[int]
+    detector: Detector, images: ImageSet, batches: Iterable[list[int]], zoom: int = 1
 ) -> Iterator[list[Tensor]]:
-    """Yield each batch as (3, h, w) uint8 images that fit `limit`."""
+    """Yield each batch as (3, h, w) uint8 images, at `zoom` times their size on the canvas."""
 
     def read(index: int) -> Tensor:
-        pixels = load(images.root / images.images[index].file, limit)
+        image = images.images[index]
+        height, width = detector.size_for(image.width, image.height)
+        pixels = load(images.root / image.file, [zoom * width, zoom * height], stretch=True)
         return torch.from_numpy(pixels).permute(2, 0, 1)
 
     with ThreadPoolExecutor(torch.get_num_threads()) as threads:

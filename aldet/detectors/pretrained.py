@@ -8,7 +8,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 
-from aldet.detectors.faster_rcnn import Detector
+from aldet.detectors.base import Detector
+from aldet.detectors.build import build
 from aldet.records.errors import AldetError, first_few
 from aldet.records.sections import ModelSettings
 
@@ -18,6 +19,7 @@ IMAGENET = {
     "resnet18": "resnet18.tv_in1k",
     "resnet34": "resnet34.tv_in1k",
     "resnet50": "resnet50.a1_in1k",
+    "vgg16": "vgg16.tv_in1k",
 }
 BODY = "backbone.body."
 NORMALISATION = {"mean", "std"}
@@ -41,7 +43,7 @@ def fetch(settings: ModelSettings, folder: Path) -> Weights:
 def start(settings: ModelSettings, class_names: list[str], weights: Weights, seed: int) -> Detector:
     """A detector with the pretrained weights, and seeded random ones where those have none."""
     torch.manual_seed(seed)
-    detector = Detector(settings, class_names)
+    detector = build(settings, class_names)
     detector.load_state_dict(weights, strict=False)
     return detector
 
@@ -78,11 +80,11 @@ def _imagenet(name: str) -> Weights:
     except Exception as error:  # the hub's client has many kinds, with no common base
         raise AldetError(
             f"The ImageNet weights {name} could not be downloaded from huggingface.co ({error}). "
-            "Put a ResNet state dict in weights/ and set model.weights to its name."
+            "Put the backbone's state dict in weights/ and set model.weights to its name."
         ) from error
     config = timm.data.resolve_model_data_config(model)  # type: ignore[attr-defined]
     scale = {key: torch.tensor(config[key]).view(3, 1, 1) for key in NORMALISATION}
-    return {BODY + key: value for key, value in model.state_dict().items()} | scale
+    return dict(model.state_dict()) | scale
 
 
 def _read(path: Path) -> Weights:
@@ -102,14 +104,16 @@ def _read(path: Path) -> Weights:
 
 def _fit(given: Weights, settings: ModelSettings) -> Weights:
     """Take a whole detector but its predictors, or a backbone alone: never part of either."""
-    if "conv1.weight" in given:  # an image classifier
-        given = {BODY + key: value for key, value in given.items()}
+    detector = build(settings, ["any"])
+    if "conv1.weight" in given:  # a ResNet classifier
+        given = {key if key in NORMALISATION else BODY + key: v for key, v in given.items()}
+    elif "features.0.weight" in given and settings.backbone == "vgg16":
+        given = _vgg_body(given, detector) | {k: given[k] for k in NORMALISATION & given.keys()}
     given = {_modern(key): value for key, value in given.items()}
-    if "backbone.fpn.inner_blocks.0.0.weight" in given:
+    if "backbone.fpn.inner_blocks.0.0.weight" in given and settings.detector != "ssd":
         prefixes: tuple[str, ...] = ("backbone.", "rpn.", "roi_heads.box_head.")
     else:
         prefixes = (BODY,)
-    detector = Detector(settings, ["any"])
     wanted = {k: v.shape for k, v in detector.state_dict().items() if k.startswith(prefixes)}
     faults = [
         f"{key} should be {list(shape)}, and is "
@@ -118,7 +122,7 @@ def _fit(given: Weights, settings: ModelSettings) -> Weights:
         if key not in given or given[key].shape != shape
     ]
     # A deeper ResNet has every key of a shallower one, and more blocks in the same stages.
-    stages = tuple(f"{BODY}{name}." for name in detector.backbone.body)
+    stages = tuple(f"{BODY}{name}." for name, _ in detector.body.named_children())
     faults += [
         f"{key} has no place in it"
         for key in given
@@ -130,6 +134,21 @@ def _fit(given: Weights, settings: ModelSettings) -> Weights:
             "Set model.backbone and the widths to those that the weights were trained with."
         )
     return {key: given[key].float() for key in [*wanted, *sorted(NORMALISATION & given.keys())]}
+
+
+def _vgg_body(classifier: Weights, detector: Detector) -> Weights:
+    """As in SSD, fc6 and fc7 become convolutions by keeping every fourth unit."""
+    convs = sorted({int(key.split(".")[1]) for key in classifier if key.startswith("features.")})
+    values = [classifier[f"features.{n}.{kind}"] for n in convs for kind in ("weight", "bias")]
+    for timm_name, torchvision_name, shape in [
+        ("pre_logits.fc1", "classifier.0", (4096, 512, 7, 7)),
+        ("pre_logits.fc2", "classifier.3", (4096, 4096, 1, 1)),
+    ]:
+        name = timm_name if f"{timm_name}.weight" in classifier else torchvision_name
+        if f"{name}.weight" in classifier:
+            weight = classifier[f"{name}.weight"].reshape(shape)[::4, :, ::3, ::3]
+            values += [weight[:, :: 4 if shape[1] == 4096 else 1], classifier[f"{name}.bias"][::4]]
+    return {BODY + key: v for key, v in zip(detector.body.state_dict(), values, strict=False)}
 
 
 def _modern(key: str) -> str:

@@ -6,6 +6,7 @@ import hotcoco
 import numpy as np
 
 from aldet.evaluation.matching import match
+from aldet.evaluation.voc_ap import voc_precision
 from aldet.records.boxes import Bools, Floats
 from aldet.records.labels import Labels
 from aldet.records.predictions import Predictions
@@ -15,10 +16,12 @@ FALSE_POSITIVES = {"CLS": "Cls", "LOC": "Loc", "BOTH": "Both", "DUP": "Dupe", "B
 ERRORS = FALSE_POSITIVES | {"MISS": "Miss"}  # the paper's name -> hotcoco's
 
 
-def evaluate(labels: Labels, predictions: Predictions) -> Evaluation:
-    """Means are over the classes that have a true box."""
+def evaluate(labels: Labels, predictions: Predictions, metric: str = "coco") -> Evaluation:
+    """Means are over the classes that have a true box. Slices and errors always follow COCO."""
     matched = match(labels, predictions, ~labels.counted)
     precision, recall = _curves(matched)
+    if metric == "voc07":
+        precision = voc_precision(labels, predictions)
     boxes = np.bincount(labels.classes[labels.counted], minlength=len(labels.class_names))
     tide = matched.tide_errors(pos_thr=0.5, bg_thr=0.1)
     found = round(float(recall[0] @ boxes))
@@ -44,8 +47,10 @@ def _curves(matched: hotcoco.COCOeval) -> tuple[Floats, Floats]:
 
 def _mean(precision: Floats, boxes: int) -> Precision:
     if not boxes:
-        return Precision(0.0, 0.0, 0)
-    return Precision(float(precision[0].mean()), float(precision.mean()), int(boxes))
+        return Precision(0.0, 0.0, 0, 0.0)
+    return Precision(
+        float(precision[0].mean()), float(precision.mean()), int(boxes), float(precision[5].mean())
+    )
 
 
 def _shares(found: int, boxes: int, counts: dict[str, int]) -> dict[str, float]:
@@ -67,8 +72,9 @@ def _image_slices(labels: Labels, matched: hotcoco.COCOeval) -> dict[str, dict[s
             {str(i): (m + 1).tolist() for i, m in enumerate(members.values())}
         )
         slices[attribute] = {
-            value: Precision(scores[str(i)]["AP50"], scores[str(i)]["AP"], int(boxes[images].sum()))
+            value: Precision(of["AP50"], of["AP"], int(boxes[images].sum()), of["AP75"])
             for i, (value, images) in enumerate(members.items())
+            for of in [scores[str(i)]]
         }
     return slices
 

@@ -20,7 +20,11 @@ from aldet.records.results import Evaluation
 
 
 def evaluate_files(
-    labels: Path, detections: Path, split: str | None = None, image_folders: tuple[Path, ...] = ()
+    labels: Path,
+    detections: Path,
+    split: str | None = None,
+    image_folders: tuple[Path, ...] = (),
+    metric: str = "coco",
 ) -> tuple[Evaluation, Notes]:
     """Without `split`, the splits that the detections mention are judged, each whole."""
     data = read_labels(labels, image_folders)
@@ -68,7 +72,7 @@ def evaluate_files(
         np.array([number[box.category] for box in boxes], int),
         np.array([box.score for box in boxes], float),
     )
-    return evaluate(table, predictions), notes
+    return evaluate(table, predictions, metric), notes
 
 
 def _in_one_unit(

@@ -24,11 +24,12 @@ def rank_from_file(
     path: Path, pool: Pool, strategy: Strategy, labels: RawData | None, seed: int, notes: Notes
 ) -> Ranking:
     utility = strategy.utility
-    if utility.sampled or Need.OBJECTNESS in utility.needs:
+    if utility.sampled or utility.needs not in Need.DETECTIONS:
+        maps = Need.OBJECTNESS in utility.needs
+        lacking = "dropout samples" if utility.sampled else "objectness maps" if maps else "a model"
         raise AldetError(
-            f"{strategy.name} needs {'dropout samples' if utility.sampled else 'objectness maps'}, "
-            "and a file of detections has one box and confidence for each object. Use entropy, "
-            "or leave out --detections to train a model."
+            f"{strategy.name} needs {lacking}, and a file of detections has one box and confidence "
+            "for each object. Use entropy, or leave out --detections to train a model."
         )
     name_of = pool.listed
     # Arrays take a sixth of the memory of the reader's boxes: (n, 6) of corners, score and class.

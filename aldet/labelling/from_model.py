@@ -8,36 +8,46 @@ from aldet.acquisition.diversity import diverse_order
 from aldet.acquisition.selection import lots
 from aldet.acquisition.strategies import Strategy
 from aldet.datasets.raw import RawBox
+from aldet.detectors.base import Detector, on_best_device
 from aldet.detectors.embeddings import embed
-from aldet.detectors.faster_rcnn import Detector, on_best_device
 from aldet.detectors.inference import detect
 from aldet.detectors.pretrained import fetch, start
 from aldet.labelling.labelled import TrainingSet
 from aldet.labelling.ranking import Ranking, best_first
+from aldet.records.evidence import GIVES
 from aldet.records.images import ImageSet
 from aldet.records.sections import ModelSettings, ScoreSettings
-from aldet.study.check import check_sampling
+from aldet.study.check import check_model
 from aldet.study.preset import preset_settings
 from aldet.study.score import score_images
 from aldet.study.settings import Settings
 from aldet.study.sizing import has_gpu, recipe
-from aldet.training.loop import fit
+from aldet.training.loop import train_model
 
 EMBEDDING = {"image_size": [224, 224], "strides": [16, 32]}
 
 
-def settings_for(labelled: TrainingSet) -> Settings:
-    return preset_settings("custom", recipe(labelled.frames, len(labelled.frames), has_gpu()))
+def settings_for(labelled: TrainingSet, strategy: Strategy) -> Settings:
+    detector = next(name for name, gives in GIVES.items() if strategy.utility.needs in gives)
+    sized = recipe(labelled.frames, len(labelled.frames), has_gpu())
+    return preset_settings("custom", sized, {"model": {"detector": detector}})
 
 
-def train(labelled: TrainingSet, settings: Settings, weights: Path, seed: int) -> Detector:
-    detector = _pretrained(settings.model, labelled.labels.class_names, weights, seed)
-    fit(detector, labelled.images, labelled.labels, settings.train, seed)
-    return detector
+def train(
+    labelled: TrainingSet, strategy: Strategy, settings: Settings, weights: Path, seed: int
+) -> Detector:
+    model, data = strategy.design(settings.model), (labelled.images, labelled.labels)
+    return train_model(model, fetch(model, weights), *data, settings.train, (seed, seed))[0]
 
 
 def rank_by_model(
-    detector: Detector, pool: ImageSet, strategy: Strategy, settings: ScoreSettings, seed: int
+    detector: Detector,
+    pool: ImageSet,
+    labelled: ImageSet,
+    count: int,
+    strategy: Strategy,
+    settings: ScoreSettings,
+    seed: int,
 ) -> Ranking:
     def predict(images: ImageSet) -> list[list[RawBox]]:
         return [
@@ -51,8 +61,8 @@ def rank_by_model(
         ]
 
     if strategy.utility.needs:
-        check_sampling(strategy, detector.settings, settings)
-        scores = score_images(strategy, detector, pool, settings, seed)
+        check_model(strategy, detector.settings, settings)
+        scores = score_images(strategy, detector, pool, labelled, count, settings, seed)
     else:
         scores = lots(pool.ids, seed)
     return Ranking(strategy.name, best_first(scores, seed), scores, detector.class_names, predict)

@@ -12,11 +12,12 @@ from aldet.labelling.labelled import training_set
 from aldet.labelling.pool import Pool
 from aldet.labelling.ranking import Ranking, best_first
 from aldet.records.errors import AldetError
-from aldet.study.check import check_sampling
+from aldet.study.check import check_model
 from aldet.study.preset import preset_settings
 from aldet.study.settings import load_settings
 
 MOST_CHECKED = 10_000  # with detections, a larger pool's images are opened only once they are due
+MOST_ORDERED = 5000  # by a greedy strategy, when the batch's size is not known
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def rank(
 
     settings = load_settings(scorer.params) if scorer.params else None
     if settings:
-        check_sampling(strategy, settings.model, settings.score)
+        check_model(strategy, strategy.design(settings.model), settings.score)
     weights = (scorer.params or Path()).parent / "weights"
     if (
         not rounds
@@ -74,12 +75,13 @@ def rank(
     from aldet.detectors.checkpoint import load_detector, save_detector  # these import torch
     from aldet.labelling import from_model
 
+    needed = rounds and (strategy.utility.reads_labelled or not scorer.model)
+    labelled = training_set(rounds, notes) if needed else None
     if scorer.model:
         detector = load_detector(scorer.model)
-    elif rounds:
-        labelled = training_set(rounds, notes)
-        settings = settings or from_model.settings_for(labelled)
-        detector = from_model.train(labelled, settings, weights, seed)
+    elif labelled:
+        settings = settings or from_model.settings_for(labelled, strategy)
+        detector = from_model.train(labelled, strategy, settings, weights, seed)
         boxes = f"{len(labelled.labels.boxes):,} boxes"
         notes.assumed[f"images with {boxes} trained the model"] = len(labelled.images)
         if keep:
@@ -88,4 +90,7 @@ def rank(
         assert count
         return from_model.rank_by_diversity(images, count, settings, weights, seed)
     sampling = (settings or preset_settings("custom")).score
-    return from_model.rank_by_model(detector, images, strategy, sampling, seed)
+    known = labelled.images if labelled else images.only([])
+    return from_model.rank_by_model(
+        detector, images, known, count or MOST_ORDERED, strategy, sampling, seed
+    )

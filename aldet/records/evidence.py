@@ -14,6 +14,14 @@ class Need(Flag):
     NOTHING = 0
     DETECTIONS = auto()
     OBJECTNESS = auto()
+    CONSENSUS = auto()
+    SPREADS = auto()
+    EMBEDDING = auto()
+    LOSS = auto()
+
+
+GIVES = {"faster_rcnn": ~Need.SPREADS, "ssd": ~Need.OBJECTNESS}
+UNCERTAINTIES = ("loc_aleatoric", "loc_epistemic", "cls_aleatoric", "cls_epistemic")
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,10 @@ class Evidence:
     # For each pyramid level (T, anchors, height, width): P(object), without the padding.
     objectness: tuple[Floats, ...] = ()
     min_cluster_size: int = 1
+    consensus: Detections | None = None  # from the mean over samples or members, before NMS
+    spreads: Floats | None = None  # (N, 4): the UNCERTAINTIES of the one sample's detections
+    embedding: Floats | None = None  # (D,)
+    loss: float | None = None  # as the loss module predicts it
 
     @cached_property
     def clusters(self) -> Clusters:

@@ -15,6 +15,7 @@ class Precision:
     ap50: float
     ap: float
     boxes: int
+    ap75: float
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,12 @@ class Run:
     data: str  # its name in figures; says "generated" where it is
     fingerprint: Fingerprint
     settings: dict[str, Any]  # params.yaml
+    design: dict[str, Any]  # what the strategy itself changed in the model section
     pool_images: int
     pool_boxes: int
     pool_histograms: Histograms
+    parameters: int  # of the last model, with all of an ensemble's members
+    forward_seconds: float  # of one member, from an image's file to its detections
     cycles: list[Cycle]
     ended: str | None  # why the run stopped before its last listed cycle
 
@@ -90,11 +94,12 @@ class Example:
     score: float
     highest: bool  # else it is among the lowest scored
     picture: str  # a JPEG file beside the index; nothing is drawn on it
-    heat: str  # a greyscale PNG of the same size: objectness BALD, with 255 for `heat_max`
+    heat: str | None  # a greyscale PNG of the same size: objectness BALD, with 255 for `heat_max`
     heat_max: float
     boxes: list[tuple[float, float, float, float]]  # corners in the picture's pixels
     classes: list[str]
     utilities: list[float] | None  # of each box; None if the strategy does not value boxes
+    spreads: list[list[float]] | None = None  # of each box: a mixture head's four uncertainties
 
 
 @dataclass(frozen=True)

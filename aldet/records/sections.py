@@ -14,6 +14,8 @@ Side = Annotated[int, Field(ge=32, le=8192)]
 
 ClassSet = Literal["data", "paper", "official", "three"]
 
+ClassLoss = Literal["type1", "type2"]
+
 STAGE_STRIDES = [4, 8, 16, 32]  # of a ResNet's layer1 to layer4
 
 
@@ -24,8 +26,13 @@ class Section(BaseModel):
 class DataSettings(Section):
     name: Annotated[str, Field(min_length=1)]
     path: Annotated[str, Field(min_length=1)]
-    labels: str | None
+    labels: str | list[str] | None
     classes: ClassSet
+
+    @property
+    def label_paths(self) -> list[str]:
+        """Relative to `path`."""
+        return [self.labels] if isinstance(self.labels, str) else self.labels or [""]
 
 
 class GenerateSettings(Section):
@@ -38,13 +45,17 @@ class SplitSettings(Section):
     test: Count
     pool: Count | None
     val: Whole | None
+    trainval: bool
+    test_on: Literal["test", "val"]
+    skip_empty: bool
     shuffle: bool
     group: str | None
     seed: Seed
 
 
 class ModelSettings(Section):
-    backbone: Literal["tiny", "resnet18", "resnet34", "resnet50"]
+    detector: Literal["faster_rcnn", "ssd"]
+    backbone: Literal["tiny", "resnet18", "resnet34", "resnet50", "vgg16"]
     weights: Annotated[str, Field(min_length=1)]
     image_size: Annotated[list[Side], Field(min_length=2, max_length=2)]
     strides: Annotated[list[int], Field(min_length=1)]
@@ -54,6 +65,10 @@ class ModelSettings(Section):
     roi_size: Count
     proposals: Count
     dropout: Below1
+    head: Literal["plain", "gmm", "eff"]
+    components: Annotated[int, Field(ge=1, le=64)]
+    members: Count
+    loss_module: bool
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -61,12 +76,12 @@ class ModelSettings(Section):
             coarse != 2 * fine for fine, coarse in pairwise(self.strides)
         ):
             raise ValueError(f"strides must be consecutive ones of {STAGE_STRIDES}")
-        if len(self.anchors) - len(self.strides) not in (0, 1):
-            raise ValueError(
-                "anchors needs one list for each stride, and may have one more for a pooled level"
-            )
-        if len({len(sizes) for sizes in self.anchors}) > 1:
-            raise ValueError("anchors must list as many sizes for every level")
+        if len(self.anchors) < len(self.strides):
+            raise ValueError("anchors needs one list for each stride")
+        if self.detector == "ssd":
+            self._check_ssd()
+        else:
+            self._check_rcnn()
         if round(min(self.channels, self.hidden) * (1 - self.dropout)) < 1:
             raise ValueError("dropout leaves no channel: lower it, or raise channels and hidden")
         if self.backbone == "tiny" and self.weights == "imagenet":
@@ -78,6 +93,23 @@ class ModelSettings(Section):
                 "set weights to imagenet"
             )
         return self
+
+    def _check_rcnn(self) -> None:
+        if self.backbone == "vgg16" or self.head != "plain":
+            raise ValueError("vgg16 and mixture heads are for SSD: set detector to ssd")
+        if len(self.anchors) > len(self.strides) + 1:
+            raise ValueError("anchors may have only one list more than strides, for a pooled level")
+        if len({len(sizes) for sizes in self.anchors}) > 1:
+            raise ValueError("anchors must list as many sizes for every level")
+
+    def _check_ssd(self) -> None:
+        if self.weights == "coco":
+            raise ValueError("the coco weights are a Faster R-CNN: set weights to imagenet")
+        square = self.image_size in ([300, 300], [512, 512])
+        if self.backbone == "vgg16" and not (square and len(self.anchors) == 6):
+            raise ValueError(
+                "vgg16 needs image_size [300, 300] or [512, 512], and six lists of anchors"
+            )
 
     @property
     def _is_torchvisions(self) -> bool:
@@ -94,16 +126,21 @@ class AugmentSettings(Section):
     brightness: Below1
     contrast: Below1
     noise: Below1
+    ssd: bool
 
 
 class TrainSettings(Section):
     epochs: Count
     min_steps: Whole
     batch: Count
+    optimiser: Literal["ranger", "sgd"]
     lr: Positive
     eps: Positive
     beta2: Annotated[float, Field(ge=0.9, lt=1)]
     schedule: Literal["constant", "cosine"]
+    warmup: Whole
+    drops: list[Below1]
+    class_loss: ClassLoss
     frozen: Annotated[int, Field(ge=0, le=5)]
     proposals: Count
     rois: Annotated[int, Field(ge=4)]  # a quarter are positive, and training needs one
@@ -123,8 +160,10 @@ class ScoreSettings(Section):
 
 class EvaluateSettings(Section):
     split: Literal["test", "val"]
+    metric: Literal["coco", "voc07"]
     skip_classes: list[str]
 
 
 class StopSettings(Section):
     target_ap50: Annotated[float, Field(gt=0, le=1)] | None
+    images: Count | None

@@ -31,6 +31,9 @@ COLOURS = {
     "objectness_entropy-p95": "#DDCC77",
     "objectness_entropy-p99": "#88CCEE",
 }
+# The second paper's strategies, in colours of strategies that they seldom meet.
+SSD_COLOURS = {"gmm": "#0072B2", "eff": "#D55E00", "core_set": "#CC79A7", "llal": "#E69F00"}
+SSD_COLOURS |= {"mc25": "#56B4E9", "ensemble": "#332288"}
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ def group(runs: list[tuple[Run, str]]) -> list[Arm]:
 def _colours(strategies: set[str]) -> dict[str, str]:
     """The paper's strategies have the same colour in every report. Others get one that is free."""
     fixed = {name: colour for name, colour in COLOURS.items() if name in strategies}
+    fixed |= {n: c for n, c in SSD_COLOURS.items() if n in strategies and c not in fixed.values()}
     free = [colour for colour in [*COLOURS.values(), "#777777"][1:] if colour not in fixed.values()]
     return fixed | dict(zip(sorted(strategies - fixed.keys()), itertools.cycle(free), strict=False))
 

@@ -45,10 +45,12 @@ def write_comparison(results: Results, experiments: list[str], root: Path) -> li
     tables = [
         results_table.differences(comparison.strategies),
         results_table.results(comparison.strategies),
+        results_table.models([*arms, *results.ceilings]),
+        results_table.by_images(arms),
     ]
     write_csv(results_table.numbers(comparison.strategies), scratch / "results.csv")
-    (scratch / "results.md").write_text("\n".join(t.markdown() for t in tables[::-1]), "utf-8")
-    (scratch / "results.tex").write_text("\n".join(t.latex() for t in tables[::-1]), "utf-8")
+    (scratch / "results.md").write_text("\n".join(t.markdown() for t in tables if t.rows), "utf-8")
+    (scratch / "results.tex").write_text("\n".join(t.latex() for t in tables if t.rows), "utf-8")
     page = _page(comparison, results, tables, draw_all(results, scratch, pdf=True), scratch)
     (scratch / "index.html").write_text(page, "utf-8")
     shutil.rmtree(folder, ignore_errors=True)
@@ -77,6 +79,7 @@ def _page(
         ranges={
             a.variant: v.ranges for a, v in zip(results.arms, comparison.strategies, strict=True)
         },
+        changed=[arm.label for arm in results.arms if arm.runs[0].design.keys() - {"members"}],
         details=results_table.details,
         run=results.arms[0].runs[0],
         tables=tables,

@@ -7,7 +7,14 @@ from aldet.records.results import Fingerprint, Run
 
 # The fingerprint says what the data and the weights hold, wherever they lie.
 FREE = ("utility", "aggregation", "seed", "data.path", "data.labels", "data.name", "model.weights")
-BUDGET = ("cycles", "acquire.first", "acquire.first_by", "acquire.batch", "stop.target_ap50")
+BUDGET = (
+    "cycles",
+    "acquire.first",
+    "acquire.first_by",
+    "acquire.batch",
+    "stop.target_ap50",
+    "stop.images",
+)
 DATA, WEIGHTS, CODE = "the data", "the starting weights", "the code"
 SHAPED_BY = {DATA: ("data.", "generate.", "split."), WEIGHTS: ("model.",)}
 

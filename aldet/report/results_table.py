@@ -1,11 +1,13 @@
 """The results table, as cells and in three formats."""
 
+import statistics
+from collections import defaultdict
 from dataclasses import dataclass
 
 import pandas as pd
 
 from aldet.report import text
-from aldet.report.arms import COSTS
+from aldet.report.arms import COSTS, Arm
 from aldet.report.verdicts import Measure, Verdict
 
 MISSING = "n/a"
@@ -48,6 +50,38 @@ def results(verdicts: list[Verdict]) -> Table:
         for verdict in verdicts
     ]
     return Table(header, rows)
+
+
+def models(arms: list[Arm]) -> Table:
+    """The final models, as the supplement of Choi et al. tabulates its sweeps."""
+    rows = [
+        [
+            arm.label,
+            _spread([100 * final.overall.ap50 for final in arm.finals]),
+            _spread([100 * final.overall.ap75 for final in arm.finals]),
+            f"{arm.runs[0].parameters / 1e6:.2f}",
+            _spread([1000 * run.forward_seconds for run in arm.runs]),
+        ]
+        for arm in arms
+    ]
+    return Table(["Model", "AP50", "AP75", "Parameters (M)", "Forward (ms)"], rows)
+
+
+def by_images(arms: list[Arm]) -> Table:
+    """AP50 at each number of labelled images."""
+    cells: dict[tuple[str, int], list[float]] = defaultdict(list)
+    for arm in arms:
+        for cycle in (cycle for run in arm.runs for cycle in run.cycles):
+            cells[arm.label, cycle.images].append(100 * cycle.evaluation.overall.ap50)
+    counts = sorted({images for _, images in cells})
+    rows = [[arm.label, *(_spread(cells[arm.label, n]) for n in counts)] for arm in arms]
+    return Table(["AP50 by images", *(f"{n:,}" for n in counts)], rows)
+
+
+def _spread(values: list[float]) -> str:
+    if len(values) < 2:
+        return "".join(f"{value:.1f}" for value in values)
+    return f"{statistics.mean(values):.1f} ± {statistics.stdev(values):.1f}"
 
 
 def differences(verdicts: list[Verdict]) -> Table:

@@ -8,6 +8,7 @@ import numpy as np
 
 from aldet.records.results import Run
 from aldet.report.arms import BASELINE, COSTS, Arm, compute_seconds, curve
+from aldet.report.fairness import is_ceiling
 from aldet.report.statistics import (
     MIN_SEEDS,
     Difference,
@@ -90,8 +91,15 @@ def _judge(arm: Arm, random: Arm | None, spans: Ranges, tests: int) -> Verdict:
         reached=reached,
         needed=needed,
         compute_seconds=measure(compute_seconds),
-        words="The baseline." if arm is random else _words(areas, len(pairs)),
+        words=_plain(arm, random) or _words(areas, len(pairs)),
     )
+
+
+def _plain(arm: Arm, random: Arm | None) -> str | None:
+    """What there is to say of an arm that chose nothing."""
+    if is_ceiling(arm.runs[0]):
+        return "Trained once, on every label."
+    return "The baseline." if arm is random else None
 
 
 def _area(cost: str, span: tuple[float, float], run: Run) -> float:

@@ -6,6 +6,7 @@ from aldet.acquisition.selection import SELECTIONS
 from aldet.acquisition.strategies import Strategy, find_strategy
 from aldet.datasets.recognise import recognise
 from aldet.records.errors import AldetError, suggest
+from aldet.records.evidence import GIVES
 from aldet.records.files import save
 from aldet.records.sections import ModelSettings, ScoreSettings
 from aldet.study.folder import Study
@@ -28,13 +29,27 @@ def check_strategy(study: Study) -> None:
             f"There is no selection {settings.selection!r}. "
             + suggest(settings.selection, SELECTIONS)
         )
-    check_sampling(strategy, settings.model, settings.score)
+    model = strategy.design(settings.model)
+    check_model(strategy, model, settings.score)
+    if model.loss_module and settings.train.batch < 2:
+        raise AldetError("The loss module learns from pairs. Set train.batch to 2 or more.")
 
 
-def check_sampling(strategy: Strategy, model: ModelSettings, score: ScoreSettings) -> None:
-    if not strategy.utility.sampled:
+def check_model(strategy: Strategy, model: ModelSettings, score: ScoreSettings) -> None:
+    """Whether a model can give the evidence that a strategy needs."""
+    utility, name = strategy.utility, strategy.utility_name
+    if utility.needs not in GIVES[model.detector]:
+        other = next(each for each in GIVES if each != model.detector)
+        raise AldetError(
+            f"{name} does not work with {model.detector}. Set model.detector to {other}."
+        )
+    if strategy.design(model) != model:
+        raise AldetError(f"This model was not built for {name}. Train one with that strategy.")
+    if name.endswith("epistemic") and model.components == 1:
+        raise AldetError(f"One component has no {name} uncertainty. Raise model.components.")
+    if not utility.sampled:
         return
-    if score.samples < 2 or not model.dropout:
+    if utility.passes_given(score.samples) < 2 or not model.dropout:
         raise AldetError(
             f"The utility {strategy.utility_name} compares dropout samples. "
             "Set score.samples to 2 or more, and model.dropout above 0."
@@ -54,7 +69,8 @@ def check_paths(study: Study) -> None:
                 f"The data folder {study.data} does not exist. Give its full path with "
                 "`aldet preset NAME --data PATH`, or as data.path in params.yaml."
             )
-        recognise(study.data / (settings.data.labels or ""))
+        for path in settings.data.label_paths:
+            recognise(study.data / path)
     elif not settings.generate.train:
         raise AldetError("data.path is the generated scenes, so generate.train must be above 0.")
     weights = settings.model.weights

@@ -6,7 +6,7 @@ from aldet.records.files import load
 from aldet.records.labels import Labels
 from aldet.records.results import Cycle, Run, Seconds
 from aldet.study.fingerprint import fingerprint
-from aldet.study.folder import Metrics, Scores, Stop, Study, Training
+from aldet.study.folder import Design, Metrics, Scores, Stop, Study, Training
 
 
 def collect(study: Study) -> Run:
@@ -20,9 +20,12 @@ def collect(study: Study) -> Run:
         data=f"{name} (generated)" if unmarked else name,
         fingerprint=fingerprint(study),
         settings=settings.model_dump(),
+        design=load(study.built("design.json"), Design).changes,
         pool_images=len(pool.ids),
         pool_boxes=len(pool.boxes),
         pool_histograms=histograms(pool, pool),
+        parameters=load(study.training_file(last), Training).parameters,
+        forward_seconds=round(load(study.metrics_file(last), Metrics).forward_seconds, 5),
         cycles=[_cycle(study, cycle) for cycle in range(last + 1)],
         ended=load(study.stop_file(last), Stop).reason,
     )

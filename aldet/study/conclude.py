@@ -15,7 +15,8 @@ from aldet.study.folder import Metrics, Study, say
 
 def conclude(study: Study) -> None:
     last = study.last_cycle()
-    confirm_ap(study, last)
+    if study.settings.evaluate.metric == "coco":
+        confirm_ap(study, last)
     predictions, _ = predict(study, last, "pool")
     difficulty = Difficulty(ap50_by_image(*judged(study, "pool", predictions)))
     save(study.built("final/difficulty.json"), difficulty)

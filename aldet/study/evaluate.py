@@ -27,12 +27,13 @@ def evaluate(study: Study, cycle: int) -> None:
     predictions.save(study.predictions_file(cycle))
     began = time.perf_counter()
     result = _measure(study, split, predictions)
-    seconds += time.perf_counter() - began
+    forward, seconds = seconds / len(predictions.ids), seconds + time.perf_counter() - began
     counts = histograms(pool.only(selection.batch), pool)
-    save(study.metrics_file(cycle), Metrics(images, boxes, counts, result, seconds))
+    save(study.metrics_file(cycle), Metrics(images, boxes, counts, result, seconds, forward))
     say(cycle, f"{split} AP50 {result.overall.ap50:.3f} from {images:,} images, {boxes:,} boxes")
 
-    reason = "the pool ran out" if images == len(pool.ids) else _target_reached(study, cycle)
+    spent = {study.settings.stop.images: "the budget is spent", len(pool.ids): "the pool ran out"}
+    reason = spent.get(images) or _target_reached(study, cycle)
     save(study.stop_file(cycle), Stop(reason))
     if reason:
         say(cycle, f"ends the run: {reason}")
@@ -44,8 +45,8 @@ def predict(study: Study, cycle: int, split: str) -> tuple[Predictions, float]:
     from aldet.detectors.checkpoint import load_detector
     from aldet.detectors.inference import detect
 
-    began, images = time.perf_counter(), study.images(split)
-    detections = detect(load_detector(study.model_file(cycle)), images)
+    detector, images = load_detector(study.model_file(cycle)), study.images(split)
+    began, detections = time.perf_counter(), detect(detector, images)
     predictions = Predictions.collect(images.ids, track(detections, "detecting", len(images)))
     return predictions, time.perf_counter() - began
 
@@ -57,7 +58,7 @@ def judged(study: Study, split: str, predictions: Predictions) -> tuple[Labels, 
 
 
 def _measure(study: Study, split: str, predictions: Predictions) -> Evaluation:
-    return measure(*judged(study, split, predictions))
+    return measure(*judged(study, split, predictions), study.settings.evaluate.metric)
 
 
 def _target_reached(study: Study, cycle: int) -> str | None:

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image as Pillow
 
-from aldet.acquisition.strategies import Strategy, find_strategy
+from aldet.acquisition.pooled import CONFIDENT
+from aldet.acquisition.strategies import UTILITIES, Strategy, find_strategy
 from aldet.acquisition.utilities import binary_bald
 from aldet.datasets import pixels
-from aldet.records.boxes import Floats
-from aldet.records.evidence import Evidence, Need
+from aldet.records.boxes import Floats, Ints
+from aldet.records.evidence import GIVES, Evidence, Need
 from aldet.records.files import load, save
 from aldet.records.results import Example, Examples
 from aldet.study.folder import Scores, Study
@@ -32,44 +33,56 @@ def _examples(study: Study, cycle: int, strategy: Strategy, folder: Path) -> lis
     highest, lowest = ranked[:AT_EACH_END], ranked[AT_EACH_END:][-AT_EACH_END:]
     images = study.images("pool").only(highest + lowest)
     # The same seed draws the same masks, so this is the evidence that the scores came from.
-    everything = replace(strategy.utility, needs=Need.DETECTIONS | Need.OBJECTNESS, sampled=True)
     detector, seed = scoring_model(study, cycle), study.seed(cycle, "score")
-    found = evidence_for(everything, detector, images, study.settings.score, seed)
+    utility, settings = strategy.utility, study.settings.score
+    with_boxes = replace(utility, needs=utility.needs | Need.DETECTIONS)
+    found = list(evidence_for(with_boxes, detector, images, settings, seed))
+    maps: list[Evidence | None] = [None] * len(found)
+    if Need.OBJECTNESS in GIVES[detector.settings.detector]:
+        maps = list(evidence_for(UTILITIES["objectness_bald"], detector, images, settings, seed))
 
     examples = []
-    for number, (image, evidence) in enumerate(zip(images.images, found, strict=True)):
+    for number, (image, evidence, seen) in enumerate(zip(images.images, found, maps, strict=True)):
         picture = Pillow.fromarray(pixels.load(images.root / image.file, PICTURE_SIZE))
         picture.save(folder / f"{number}.jpg", quality=88)
-        heat = _heat(evidence, picture.size)
-        levels = np.uint8(255 * heat / max(heat.max(), 1e-12))
-        Pillow.fromarray(levels).save(folder / f"{number}.png")
-        boxes, probabilities, utilities = _objects(strategy, evidence)
+        heat = _heat(seen, picture.size) if seen else None
+        if heat is not None:
+            levels = np.uint8(255 * heat / max(heat.max(), 1e-12))
+            Pillow.fromarray(levels).save(folder / f"{number}.png")
+        boxes, classes, utilities = _objects(strategy, evidence)
         examples.append(
             Example(
                 image.id,
                 scores[image.id],
                 highest=image.id in highest,
                 picture=f"{number}.jpg",
-                heat=f"{number}.png",
-                heat_max=float(heat.max()),
-                boxes=(boxes * picture.width / image.width).round(1).tolist(),
-                classes=[detector.class_names[i] for i in probabilities[:, 1:].argmax(axis=1)],
+                heat=None if heat is None else f"{number}.png",
+                heat_max=0 if heat is None else float(heat.max()),
+                boxes=(boxes.astype(float) * picture.width / image.width).round(1).tolist(),
+                classes=[detector.class_names[index] for index in classes],
                 utilities=None if utilities is None else utilities.round(4).tolist(),
+                spreads=None
+                if evidence.spreads is None
+                else evidence.spreads[: len(boxes)].tolist(),
             )
         )
     return examples
 
 
-def _objects(strategy: Strategy, evidence: Evidence) -> tuple[Floats, Floats, Floats | None]:
-    """Boxes (N, 4), class distributions (N, K) and, if the strategy values them, utilities."""
-    if strategy.utility.sampled:
+def _objects(strategy: Strategy, evidence: Evidence) -> tuple[Floats, Ints, Floats | None]:
+    """Boxes (N, 4), their classes and, if the strategy values each by itself, their utilities."""
+    utility, found = strategy.utility, evidence.consensus or evidence.samples[0]
+    boxes, classes = found.boxes, found.classes
+    if not utility.needs & (Need.DETECTIONS | Need.CONSENSUS):
+        confident = max(1, np.count_nonzero(found.scores >= CONFIDENT))
+        return boxes[:confident], classes[:confident], None
+    if utility.sampled and not evidence.consensus:
         clusters = evidence.clusters
-        boxes, probabilities = clusters.mean(clusters.boxes), clusters.mean(clusters.probabilities)
-    else:
-        boxes, probabilities = evidence.samples[0].boxes, evidence.samples[0].probabilities
-    values = [measure(evidence) for measure in strategy.utility.measures]
-    per_box = [each for each in values if len(each) == len(boxes)]
-    return boxes.astype(float), probabilities, np.mean(per_box, 0, float) if per_box else None
+        boxes = clusters.mean(clusters.boxes)
+        classes = clusters.mean(clusters.probabilities)[:, 1:].argmax(axis=1)
+    values = [measure(evidence) for measure in utility.measures]
+    per_box = [each for each in values if each.shape == classes.shape]
+    return boxes, classes, np.mean(per_box, 0, float) if per_box else None
 
 
 def _heat(evidence: Evidence, size: tuple[int, int]) -> Floats:

@@ -3,7 +3,7 @@
 from aldet.acquisition.strategies import find_strategy
 from aldet.records.errors import AldetError, suggest
 from aldet.records.files import save
-from aldet.study.folder import Study
+from aldet.study.folder import Design, Study
 from aldet.study.score import score_pool
 from aldet.study.select import choose
 
@@ -11,13 +11,14 @@ from aldet.study.select import choose
 def first_batch(study: Study) -> None:
     settings = study.settings
     check_against_data(study)
-    if settings.acquire.first_by == "model":
-        strategy = find_strategy(settings.utility, settings.aggregation)
-    else:
+    strategy = find_strategy(settings.utility, settings.aggregation)
+    given, designed = settings.model.model_dump(), strategy.design(settings.model).model_dump()
+    save(study.built("design.json"), Design({k: v for k, v in designed.items() if v != given[k]}))
+    if settings.acquire.first_by == "random":
         strategy = find_strategy("random")
-    scores = score_pool(study, 0, strategy, study.images("pool"))
+    scores = score_pool(study, 0, strategy, study.images("pool"), [])
     save(study.scores_file(0), scores)
-    choose(study, 0, scores, [], settings.acquire.first)
+    choose(study, 0, scores, [])
 
 
 def check_against_data(study: Study) -> None:

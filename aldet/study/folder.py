@@ -4,13 +4,20 @@ import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from aldet.records.files import load
 from aldet.records.images import Image, ImageSet, Manifest
 from aldet.records.results import Evaluation, Histograms
+from aldet.records.sections import ModelSettings
 from aldet.study.settings import Settings, cycle_name, load_settings
+
+
+@dataclass(frozen=True)
+class Design:
+    changes: dict[str, Any]  # what the strategy sets in the model section
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Selection:
 class Training:
     losses: list[float]  # of each step
     seconds: float
+    parameters: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,7 @@ class Metrics:
     histograms: Histograms
     evaluation: Evaluation | None  # None once the run has ended
     seconds: float
+    forward_seconds: float = 0  # from an image's file to its detections
 
 
 @dataclass(frozen=True)
@@ -97,6 +106,17 @@ class Study:
     @cached_property
     def manifest(self) -> Manifest:
         return load(self.built("manifest.json"), Manifest)
+
+    def design(self) -> ModelSettings:
+        """The model to train. Strategies that train alike store the same bytes, and share it."""
+        return self.settings.model.model_copy(
+            update=load(self.built("design.json"), Design).changes
+        )
+
+    def batch_size(self, labelled: int) -> int:
+        acquire, most = self.settings.acquire, self.settings.stop.images
+        size = acquire.batch if labelled else acquire.first
+        return min(size, most - labelled) if most else size
 
     def images(self, split: str) -> ImageSet:
         images: list[Image] = getattr(self.manifest, split)

@@ -7,7 +7,7 @@ from aldet.study.folder import Study
 
 def prepare(study: Study) -> None:
     data = study.settings.data
-    splits = make_splits(study.data, data.classes, study.settings.split, data.labels)
+    splits = make_splits(study.data, data.classes, study.settings.split, data.label_paths)
     save(study.built("manifest.json"), splits.manifest)
     for name, labels in splits.labels.items():
         labels.save(study.labels_file(name))

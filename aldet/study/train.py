@@ -16,18 +16,19 @@ def train(study: Study, cycle: int) -> None:
 
     # A run that has ended passes through here without waiting for torch.
     from aldet.detectors.checkpoint import load_weights, save_detector
-    from aldet.detectors.faster_rcnn import on_best_device
-    from aldet.detectors.pretrained import start
-    from aldet.training.loop import fit
+    from aldet.training.loop import train_model
 
     began = time.perf_counter()
     ids = sorted(selection.labelled)  # the order in which they were chosen must not matter
     images = study.images("pool").only(ids)
     labels = Labels.load(study.labels_file("pool")).only(ids)
-    weights, seed = load_weights(study.built("pretrained.safetensors")), study.seed(cycle, "start")
-    detector = on_best_device(start(study.settings.model, labels.class_names, weights, seed))
-    losses = fit(detector, images, labels, study.settings.train, study.seed(cycle, "train"))
+    weights = load_weights(study.built("pretrained.safetensors"))
+    seeds = study.seed(cycle, "start"), study.seed(cycle, "train")
+    detector, losses = train_model(
+        study.design(), weights, images, labels, study.settings.train, seeds
+    )
     save_detector(study.model_file(cycle), detector)
     seconds = time.perf_counter() - began
-    save(study.training_file(cycle), Training([round(loss, 4) for loss in losses], seconds))
+    parameters = sum(parameter.numel() for parameter in detector.parameters())
+    save(study.training_file(cycle), Training([round(x, 4) for x in losses], seconds, parameters))
     say(cycle, f"trained on {len(ids):,} images for {len(losses):,} steps in {seconds:.1f} s")

@@ -1,14 +1,38 @@
-"""The paper's augmentation: brightness, contrast and noise, in random order and strength."""
+"""The two papers' augmentations."""
 
 import numpy as np
 import torch
 from torch import Tensor
+from torchvision import tv_tensors
+from torchvision.transforms import v2
 
+from aldet.detectors.base import Size, Target
 from aldet.records.sections import AugmentSettings
+
+MEAN_COLOUR = (123, 117, 104)
+SSD_CHANGES = v2.Compose(
+    [
+        v2.RandomPhotometricDistort(),
+        v2.RandomZoomOut(fill={tv_tensors.Image: MEAN_COLOUR, "others": 0}),
+        v2.RandomIoUCrop(),
+        v2.RandomHorizontalFlip(),
+    ]
+)
+
+
+def ssd_augment(image: Tensor, target: Target, size: Size) -> tuple[Tensor, Target]:
+    """SSD's distortion, expansion, crop and mirror. Boxes come and go at the canvas's `size`."""
+    zoomed = target["boxes"] * (image.shape[1] / size[0])
+    canvas = image.shape[1], image.shape[2]
+    boxes = tv_tensors.BoundingBoxes(zoomed, format="XYXY", canvas_size=canvas)
+    image, boxes = v2.Resize(size)(*SSD_CHANGES(tv_tensors.Image(image), boxes))
+    corners = boxes.as_subclass(Tensor)
+    kept = (corners[:, 2:] - corners[:, :2] >= 1).all(dim=1)  # the crop empties those it loses
+    return image.as_subclass(Tensor), {"boxes": corners[kept], "labels": target["labels"][kept]}
 
 
 def augment(image: Tensor, settings: AugmentSettings, rng: np.random.Generator) -> Tensor:
-    """(3, h, w) in 0..255 -> the same. No box moves."""
+    """(3, h, w) in 0..255 -> the same: brightness, contrast and noise, in random order."""
 
     def brightness(x: Tensor) -> Tensor:
         return x * (1 + settings.brightness * rng.uniform(-1, 1))

@@ -8,14 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aldet.datasets.pixels import fitted_size
-from aldet.detectors.faster_rcnn import Detector, Size
+from aldet.detectors.base import Detector, Size, Target
 from aldet.detectors.inputs import in_order, stream
 from aldet.records.images import ImageSet
 from aldet.records.labels import Labels
 from aldet.records.progress import track
 from aldet.records.sections import AugmentSettings, TrainSettings
-from aldet.training.augment import augment
+from aldet.training.augment import augment, ssd_augment
 
 MEMORY_LIMIT = 4 * 2**30  # bytes of pixels or features that are kept between epochs
 
@@ -32,11 +31,11 @@ def plan(images: int, settings: TrainSettings, rng: np.random.Generator) -> list
 
 def targets(
     detector: Detector, images: ImageSet, labels: Labels
-) -> tuple[list[Size], list[dict[str, Tensor]]]:
+) -> tuple[list[Size], list[Target]]:
     """Each image's size on the canvas, and its boxes and classes as torchvision takes them."""
     sizes, found = [], []
     for index, image in enumerate(images.images):
-        width, height = fitted_size(image.width, image.height, detector.settings.image_size)
+        height, width = detector.size_for(image.width, image.height)
         boxes, classes = labels.targets(index)
         boxes = boxes * ([width / image.width, height / image.height] * 2)
         sizes.append((height, width))
@@ -49,30 +48,38 @@ def targets(
     return sizes, found
 
 
-def body_features(
+def examples(
     detector: Detector,
     images: ImageSet,
+    labels: Labels,
     batches: list[list[int]],
     settings: AugmentSettings,
     rng: np.random.Generator,
-) -> Iterator[dict[str, Tensor]]:
-    """The backbone's maps for each batch, computed once only if they cannot change."""
-    learns = any(parameter.requires_grad for parameter in detector.backbone.body.parameters())
-    if not learns and not settings.probability and _features_fit(detector, len(images)):
-        yield from _remembered(detector, images, batches)
+) -> Iterator[tuple[dict[str, Tensor], list[Size], list[Target]]]:
+    """Each batch's backbone maps, sizes and targets. Maps that cannot change are kept."""
+    sizes, boxes = targets(detector, images, labels)
+    learns = any(parameter.requires_grad for parameter in detector.body.parameters())
+    if not (learns or settings.probability or settings.ssd) and _features_fit(
+        detector, len(images)
+    ):
+        for batch, body in zip(batches, _remembered(detector, images, batches), strict=True):
+            yield body, [sizes[i] for i in batch], [boxes[i] for i in batch]
         return
-    for batch in _pixels(detector, images, batches):
-        on_device = (image.to(detector.device) for image in batch)
-        yield detector.body_features([augment(image, settings, rng) for image in on_device])
+    zoom = 2 if settings.ssd else 1  # a crop is enlarged, so it needs the detail
+    for batch, pixels in zip(batches, _pixels(detector, images, batches, zoom), strict=True):
+        pairs = [(x.to(detector.device), boxes[i]) for x, i in zip(pixels, batch, strict=True)]
+        if settings.ssd:
+            pairs = [ssd_augment(*pair, sizes[i]) for pair, i in zip(pairs, batch, strict=True)]
+        body = detector.body_features([augment(image, settings, rng) for image, _ in pairs])
+        yield body, [sizes[i] for i in batch], [target for _, target in pairs]
 
 
 def _pixels(
-    detector: Detector, images: ImageSet, batches: list[list[int]]
+    detector: Detector, images: ImageSet, batches: list[list[int]], zoom: int
 ) -> Iterator[list[Tensor]]:
-    limit = detector.settings.image_size
-    if 3 * math.prod(limit) * len(images) > MEMORY_LIMIT:
-        return stream(images, batches, limit)
-    once = stream(images, in_order(detector, len(images)), limit)
+    if 3 * zoom**2 * math.prod(detector.canvas) * len(images) > MEMORY_LIMIT:
+        return stream(detector, images, batches, zoom)
+    once = stream(detector, images, in_order(detector, len(images)), zoom)
     decoded = [image for batch in once for image in batch]
     return ([decoded[index] for index in batch] for batch in batches)
 
@@ -87,7 +94,7 @@ def _remembered(
 ) -> Iterator[dict[str, Tensor]]:
     order = in_order(detector, len(images))
     kept: dict[str, list[Tensor]] = {}
-    once = stream(images, order, detector.settings.image_size)
+    once = stream(detector, images, order)
     for batch in track(once, "backbone features", len(order), "batch"):
         for name, level in detector.body_features(batch).items():
             kept.setdefault(name, []).extend(level.cpu().split(1))

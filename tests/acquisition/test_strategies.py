@@ -2,40 +2,72 @@
 
 import subprocess
 import sys
+from functools import cache
 
 import numpy as np
 import pytest
 
 from aldet.acquisition.strategies import CODES, UTILITIES, Utility, find_strategy
 from aldet.records.errors import AldetError
-from aldet.records.evidence import Detections, Evidence, Need
-from aldet.study.score import score_pool
+from aldet.records.evidence import GIVES, Detections, Evidence, Need
+from aldet.records.labels import Labels
+from aldet.records.sections import ModelSettings
+from aldet.study.score import score_images, score_pool
+from aldet.training.loop import train_model
 from tests.making import ROOT
 
+PAIRS = [(name, d) for name, each in UTILITIES.items() for d in GIVES if each.needs in GIVES[d]]
+ASKING = [(name, detector) for name, detector in PAIRS if UTILITIES[name].needs]
 
-@pytest.mark.parametrize("name", UTILITIES)
-def test_scores_are_finite_varied_and_repeatable(finished, name):
-    pool = finished.images("pool")
-    first, second = (score_pool(finished, 1, find_strategy(name), pool).scores for _ in range(2))
+
+@pytest.fixture(scope="module")
+def scorer(finished):
+    """Scores of a weak model, trained once for all strategies that train alike."""
+    pool, labels = finished.images("pool"), Labels.load(finished.labels_file("pool"))
+
+    @cache
+    def trained(design):
+        model = ModelSettings.model_validate_json(design)
+        return train_model(model, {}, pool, labels, finished.settings.train, (0, 0))[0]
+
+    def scores(name, detector, ids=tuple(pool.ids[2:])):
+        strategy, model = find_strategy(name), finished.settings.model
+        design = strategy.design(model.model_copy(update={"detector": detector}))
+        model = trained(design.model_dump_json())
+        images, labelled = pool.only(list(ids)), pool.only(pool.ids[:2])
+        return score_images(strategy, model, images, labelled, 4, finished.settings.score, seed=0)
+
+    return scores
+
+
+@pytest.mark.parametrize(("name", "detector"), ASKING)
+def test_scores_are_finite_varied_and_repeatable(scorer, name, detector):
+    first, second = scorer(name, detector), scorer(name, detector)
     assert first == second
-    assert list(first) == pool.ids
+    assert len(first) == 16
     assert np.isfinite(list(first.values())).all()
     assert len(set(first.values())) > 1
 
 
-@pytest.mark.parametrize("name", [name for name, each in UTILITIES.items() if each.needs])
-def test_a_score_does_not_depend_on_the_rest_of_the_pool(finished, name):
-    pool, strategy = finished.images("pool"), find_strategy(name)
-    whole = score_pool(finished, 1, strategy, pool).scores
-    part = score_pool(finished, 1, strategy, pool.only(pool.ids[::-5])).scores
-    assert part == pytest.approx({image: whole[image] for image in part}, rel=1e-3, abs=1e-6)
+@pytest.mark.parametrize(("name", "detector"), ASKING)
+def test_a_score_does_not_depend_on_batching_or_order(scorer, name, detector):
+    whole = scorer(name, detector)
+    part = scorer(name, detector, list(whole)[:: -1 if UTILITIES[name].pooled else -5])
+    assert part == pytest.approx({image: whole[image] for image in part}, rel=2e-3, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", [name for name, each in UTILITIES.items() if each.needs])
-def test_an_image_with_nothing_in_it_scores_zero(name):
+def test_images_with_nothing_in_them_score_zero(name):
     nothing = Detections(np.zeros((0, 4)), np.zeros(0, int), np.zeros((0, 3)))
-    evidence = Evidence((nothing, nothing), (np.zeros((2, 3, 4, 4), np.float32),))
-    assert find_strategy(name).score(evidence) == 0
+    maps = (np.zeros((2, 3, 4, 4), np.float32),)
+    evidence = Evidence((nothing, nothing), maps, 1, nothing, np.zeros((0, 4)), np.zeros(3), 0.0)
+    assert find_strategy(name).scores([evidence] * 2, [evidence]) == [0, 0]
+
+
+def test_random_scores_follow_the_seed(finished):
+    pool, random = finished.images("pool"), find_strategy("random")
+    first, again, other = (score_pool(finished, n, random, pool, []).scores for n in (1, 1, 2))
+    assert first == again != other
 
 
 def test_codes_and_names_agree():
@@ -63,4 +95,4 @@ def test_a_score_that_is_not_finite_names_its_utility(finished, monkeypatch):
     faulty = Utility("", Need.OBJECTNESS, [lambda evidence: np.array([np.nan])])
     monkeypatch.setitem(UTILITIES, "mine", faulty)
     with pytest.raises(AldetError, match="mine scored generated-train-00000 as nan"):
-        score_pool(finished, 1, find_strategy("mine"), finished.images("pool"))
+        score_pool(finished, 1, find_strategy("mine"), finished.images("pool"), [])

@@ -15,8 +15,7 @@ from aldet.datasets.raw import Notes, RawBox, RawFrame
 from aldet.datasets.recognise import RawData, read_labels
 from aldet.datasets.splits import divide
 from aldet.records.errors import AldetError
-from aldet.records.sections import SplitSettings
-from tests.making import SHARED, needs_real_data, picture
+from tests.making import SHARED, needs_real_data, picture, tiny_settings
 from tests.writers import WRITERS, coco, put, random_frames, ultralytics, voc, yolo
 
 
@@ -213,7 +212,7 @@ def test_every_kind_of_image_gives_the_same_pixels(tmp_path, mode):
 def test_a_video_stays_within_one_split(shuffle):
     frames = [RawFrame(f"drive{i % 5}_{i:03}.jpg", Path(), []) for i in range(40)]
     frames.append(RawFrame("drive1_999.jpg", Path(), [], split="val"))
-    settings = SplitSettings(test=10, pool=None, val=None, shuffle=shuffle, group="video", seed=0)
+    settings = tiny_settings(split={"test": 10, "shuffle": shuffle, "group": "video"}).split
     splits = divide(RawData("", frames, Notes()), settings)
     videos = [video for split in splits.values() for video in {f.name[:6] for f in split}]
     assert (len(videos), len(set(videos)), len(splits["test"])) == (5, 5, 10)
@@ -319,7 +318,7 @@ def test_layouts_with_repeated_or_misleading_names(tmp_path, files, given, expec
 def test_videos_are_told_from_common_names(name):
     names = [name.format(i % 3, i, 977 * i) for i in range(12)]
     data = RawData("", [RawFrame(each, Path(), [], path=Path(each)) for each in names], Notes())
-    divide(data, SplitSettings(test=2, pool=None, val=None, shuffle=True, group="video", seed=0))
+    divide(data, tiny_settings(split={"test": 2, "shuffle": True, "group": "video"}).split)
     assert "Note: 3 groups by video" in data.notes.lines()
 
 

@@ -11,11 +11,10 @@ from aldet.datasets.raw import Notes, RawFrame
 from aldet.datasets.recognise import RawData
 from aldet.datasets.splits import divide, make_splits
 from aldet.records.errors import AldetError
-from aldet.records.sections import SplitSettings
 from aldet.study.preset import preset_settings
-from tests.making import SHARED, needs_real_data, picture
+from tests.making import SHARED, needs_real_data, picture, tiny_settings
 
-SPLIT = SplitSettings(test=1, pool=None, val=None, shuffle=False, group=None, seed=0)
+SPLIT = tiny_settings(split={"test": 1, "shuffle": False, "group": None}).split
 
 
 def label(category="car", x1=10, y1=5, x2=29, y2=14, **attributes):

@@ -4,13 +4,13 @@ import torch
 from torch.testing import assert_close
 from torchvision.ops import MultiScaleRoIAlign
 
+from aldet.detectors.base import on_best_device
 from aldet.detectors.checkpoint import load_detector
-from aldet.detectors.faster_rcnn import on_best_device
 from aldet.detectors.inference import detect, gather
 from aldet.detectors.inputs import sizes_of, stream
 from aldet.detectors.pretrained import start
-from aldet.detectors.roi_align import GatherRoIAlign
-from aldet.detectors.thinned import draw_masks
+from aldet.detectors.rcnn.roi_align import GatherRoIAlign
+from aldet.detectors.rcnn.thinned import draw_masks
 from aldet.records.evidence import Need
 from benchmarks.plain import apply_masks, plain_network
 from tests.making import tiny_settings
@@ -55,8 +55,8 @@ def assert_same(ours, theirs, scale):
 def test_thinned_heads_equal_the_plain_masked_network(detector, finished):
     images = finished.images("val")
     masks, plain = draw_masks(detector.settings, 3, seed=1), plain_network(detector)
-    found = list(gather(detector, images, masks, Need.DETECTIONS | Need.OBJECTNESS))
-    (batch,) = stream(images, [list(range(len(images)))], detector.settings.image_size)
+    found = list(gather(detector, images, Need.DETECTIONS | Need.OBJECTNESS, passes=3, seed=1))
+    (batch,) = stream(detector, images, [list(range(len(images)))])
     for sample, each in enumerate(masks):
         apply_masks(plain, each)
         detections, logits = stock_pass(plain, batch)
@@ -70,7 +70,7 @@ def test_thinned_heads_equal_the_plain_masked_network(detector, finished):
 
 def test_detection_equals_torchvisions_with_dropout_off(detector, finished):
     images = finished.images("val")
-    (batch,) = stream(images, [list(range(len(images)))], detector.settings.image_size)
+    (batch,) = stream(detector, images, [list(range(len(images)))])
     expected, _ = stock_pass(plain_network(detector), batch)
     for ours, theirs in zip(detect(detector, images), expected, strict=True):
         assert_same(ours, theirs, 512 / batch[0].shape[2])
@@ -78,8 +78,7 @@ def test_detection_equals_torchvisions_with_dropout_off(detector, finished):
 
 def test_the_papers_shape_has_15_maps_without_padding_and_needs_no_boxes_for_them(finished):
     detector = start(tiny_settings(model=PAPER_SHAPE).model, ["a"], {}, seed=0)
-    masks = draw_masks(detector.settings, 2, seed=0)
-    evidence = next(gather(detector, finished.images("val"), masks, Need.OBJECTNESS))
+    evidence = next(gather(detector, finished.images("val"), Need.OBJECTNESS, passes=2))
     # The canvas is 160 high, but the image only 144.
     cells = [(36, 64), (18, 32), (9, 16), (5, 8), (3, 4)]
     assert [level.shape for level in evidence.objectness] == [(2, 3, *each) for each in cells]

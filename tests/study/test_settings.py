@@ -32,6 +32,8 @@ def edited(folder, old, new):
         ("dropout: 0.125", "dropout: 0", "compares dropout samples"),
         ("strides: [8, 16]", "strides: [8, 32]", "strides must be consecutive"),
         ("frozen: 0", "frozen: 2", "would freeze random weights"),
+        ("utility: bald", "utility: gmm", "Set model.detector to ssd"),
+        ("head: plain", "head: eff", "set detector to ssd"),
         ("weights: none", "weights: coco", "fit only backbone resnet50"),
         ("weights: none", "weights: mine.pth", "put the file in weights/"),
         ("target_ap50: null", "target_ap50: 50", "less than or equal to 1"),

@@ -6,15 +6,16 @@ import torch
 from ranger_adabelief import RangerAdaBelief
 from torch.testing import assert_close
 
-from aldet.detectors.faster_rcnn import on_best_device
+from aldet.detectors.base import on_best_device
 from aldet.detectors.pretrained import start
 from aldet.records.errors import AldetError
 from aldet.records.labels import Labels
 from aldet.records.sections import AugmentSettings
 from aldet.study.preset import preset_settings
 from aldet.training import batches
-from aldet.training.augment import augment
+from aldet.training.augment import augment, ssd_augment
 from aldet.training.loop import fit
+from aldet.training.optimisers import learning_rate
 from aldet.training.ranger import Ranger
 from tests.making import tiny_settings
 
@@ -44,7 +45,7 @@ def test_the_papers_first_cycle_has_260_steps_and_sees_each_image_ten_times():
 
 @pytest.mark.parametrize("change", ["brightness", "contrast", "noise"])
 def test_each_augmentation_changes_pixels_within_range(change):
-    bounds = {"brightness": 0.0, "contrast": 0.0, "noise": 0.0} | {change: 0.5}
+    bounds = {"brightness": 0.0, "contrast": 0.0, "noise": 0.0, "ssd": False} | {change: 0.5}
     image = torch.arange(0, 240, 5, dtype=torch.uint8).view(3, 4, 4)
     changed = augment(image, AugmentSettings(probability=1, **bounds), np.random.default_rng(0))
     assert 0 <= changed.min() <= changed.max() <= 255
@@ -78,3 +79,23 @@ def test_keeping_pixels_or_features_in_memory_changes_nothing(finished, monkeypa
     kept = train(finished, settings)
     monkeypatch.setattr(batches, "MEMORY_LIMIT", 0)
     assert train(finished, settings) == pytest.approx(kept, rel=1e-4)
+
+
+def test_ssds_schedule():
+    recipe = preset_settings("voc07").train
+    rates = [learning_rate(recipe, step, 120_000) for step in (499, 999, 79_999, 80_000, 100_000)]
+    assert rates == pytest.approx([1e-3 / 16, 1e-3, 1e-3, 1e-4, 1e-5])
+
+
+def test_ssds_augmentation_moves_boxes_with_their_pixels():
+    image = torch.full((3, 128, 128), 120, dtype=torch.uint8)
+    image[0, 32:96, 20:68], image[1:, 32:96, 20:68] = 255, 255
+    target = {"boxes": torch.tensor([[10.0, 16, 34, 48]]), "labels": torch.tensor([5])}
+    torch.manual_seed(0)
+    for _ in range(20):
+        changed, moved = ssd_augment(image, target, (64, 64))
+        grey = changed.float().mean(dim=0)
+        rows, columns = torch.where(grey >= grey.max() - 8)
+        bright = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+        assert moved["boxes"].tolist() == [pytest.approx([float(v) for v in bright], abs=2.1)]
+    assert len(ssd_augment(image, {k: v[:0] for k, v in target.items()}, (64, 64))[1]["boxes"]) == 0

@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from aldet.report.arms import BASELINE, Arm, curve
 from aldet.report.figures.chart import Chart, new_figure, panels
+from aldet.report.published import published_curve
 
 MOST_IN_ONE_PANEL = 5
 MARKERS = "osD^v"
@@ -44,12 +45,22 @@ def learning_curves(arms: list[Arm], ceilings: list[Arm], cost: str) -> Chart:
         for c in run.cycles
         for overall in [c.evaluation.overall]
     ]
-    return Chart(
-        f"curve-{cost}",
-        "Lines are means over seeds, and bands run from the lowest seed to the highest.",
-        figure,
-        pd.DataFrame(rows, columns=["strategy", "seed", "cycle", "images", "boxes", "ap50", "ap"]),
+    table = pd.DataFrame(
+        rows, columns=["strategy", "seed", "cycle", "images", "boxes", "ap50", "ap"]
     )
+    caption = "Lines are means over seeds, and bands run from the lowest seed to the highest."
+    quoted = [
+        {"strategy": f"{arm.label} (quoted)", "images": images, "ap50": ap50}
+        for arm in arms
+        for images, ap50 in zip(*published_curve(arm.runs[0]), strict=True)
+    ]
+    if quoted and cost == "images":
+        table = pd.concat([table, pd.DataFrame(quoted)])
+        caption += " Dashed lines are quoted from Choi et al. 2021."
+        figure.suptitle(
+            f"{figure.get_suptitle()}\n(dashed: quoted from Choi et al.)", weight="bold"
+        )
+    return Chart(f"curve-{cost}", caption, figure, table)
 
 
 def _draw(ax: Axes, arm: Arm, cost: str, marker: str) -> None:
@@ -58,6 +69,8 @@ def _draw(ax: Axes, arm: Arm, cost: str, marker: str) -> None:
     spent, ap50 = curves[:, 0].mean(axis=0), curves[:, 1]
     ax.fill_between(spent, ap50.min(axis=0), ap50.max(axis=0), color=arm.colour, alpha=0.13, lw=0)
     ax.plot(spent, ap50.mean(axis=0), color=arm.colour, marker=marker, ms=4, label=arm.label)
+    if cost == "images" and (quoted := published_curve(arm.runs[0]))[0]:
+        ax.plot(*quoted, "--", color=arm.colour, linewidth=1, label=f"{arm.label} (quoted)")
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.grid(True)
 

@@ -16,11 +16,12 @@ acquire:
 
 stop:
   target_ap50: null  # end once AP50 on the validation split reaches this fraction
+  images: null  # end once this many are labelled
 
 data:
   name: generated streets  # shown in figures
   path: data/generated  # the folder that holds the images and labels
-  labels: null  # the label file or folder within it; null finds the only one
+  labels: null  # the label file or folder within it, or a list; null finds the only one
   classes: data  # those the data has; for BDD100K also paper (13), official (10) or three
 
 generate:  # the street scenes drawn into data/generated
@@ -32,30 +33,42 @@ split:
   test: 200  # the last training frames; data with its own test split gives at most this many
   pool: null  # use at most this many images; null for all
   val: null  # likewise
+  trainval: false  # true adds the data's validation images to the pool, as on VOC
+  test_on: test  # or val, where the test labels are not public, as on COCO
+  skip_empty: false  # true leaves images without a box out of the pool
   shuffle: false  # true draws the test images at random, in place of the last
   group: null  # keep each video, folder, or value of a named attribute within one split
   seed: 0  # of these draws
 
 model:
-  backbone: tiny  # tiny, resnet18, resnet34 or resnet50
+  detector: faster_rcnn  # or ssd
+  backbone: tiny  # tiny, resnet18, resnet34, resnet50; for SSD also vgg16
   weights: none  # none, imagenet, coco, a file's name in weights/, or an absolute path
-  image_size: [256, 144]  # images are scaled to fit this width and height
+  image_size: [256, 144]  # images are scaled to fit this width and height; SSD stretches them
   strides: [8, 16]  # of the feature pyramid's levels
-  anchors: [[16, 26], [42, 68]]  # sizes for each level; one more list adds a pooled level
-  channels: 48  # of the pyramid and the RPN
-  hidden: 192  # of the box head
+  anchors: [[16, 26], [42, 68]]  # sizes for each level; one more list adds a coarser level
+  channels: 48  # of the pyramid and the RPN, or of a light SSD's maps
+  hidden: 192  # of Faster R-CNN's box head
   roi_size: 4  # RoIAlign's bins a side
   proposals: 50  # regions that the box head classifies in each image
-  dropout: 0.125  # in the RPN and the box head, for every strategy
+  dropout: 0.125  # in the RPN and box head, or SSD's added layers; for every strategy
+  head: plain  # of SSD: plain, gmm or eff. A strategy that needs a mixture sets it itself
+  components: 4  # K of a mixture head
+  members: 1  # models trained in each cycle; the ensemble strategy makes it 3 if it is 1
+  loss_module: false  # predict each image's loss; the llal strategy turns it on
 
 train:  # each cycle starts again from model.weights
   epochs: 10
   min_steps: 500  # small sets get more epochs, to reach this
   batch: 4
+  optimiser: ranger  # or sgd, with momentum 0.9 and weight decay 0.0005
   lr: 0.007
   eps: 1.0e-12  # Ranger's epsilon; a large one shrinks every step
   beta2: 0.99  # Ranger's second-moment decay; its warm-up lasts about 2 / (1 - beta2) steps
   schedule: cosine  # or constant
+  warmup: 0  # steps over which the rate rises, as their fourth power
+  drops: []  # shares of the steps after which the rate falls to a tenth
+  class_loss: type1  # of a mixture head; or type2
   frozen: 0  # backbone stages that are not trained, from 0 to all 5
   proposals: 100  # regions proposed in each image
   rois: 48  # of those, how many train the box head
@@ -64,6 +77,7 @@ train:  # each cycle starts again from model.weights
     brightness: 0.2  # largest relative change
     contrast: 0.2  # likewise
     noise: 0.03  # largest standard deviation, as a share of white
+    ssd: false  # also SSD's colour distortion, expansion, crop and mirror
 
 score:
   samples: 10  # dropout samples of each image
@@ -71,4 +85,5 @@ score:
 
 evaluate:
   split: test  # use val while you tune
+  metric: coco  # or voc07, the 11-point AP
   skip_classes: []  # left out of AP and errors, such as a class with a handful of boxes

@@ -1,4 +1,4 @@
-"""The part of the detector without dropout: a backbone and its feature pyramid."""
+"""The image networks under both detectors."""
 
 from collections import OrderedDict
 
@@ -6,9 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 from torchvision import models
-from torchvision.models.detection.backbone_utils import BackboneWithFPN
 from torchvision.ops import Conv2dNormActivation, FrozenBatchNorm2d
-from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
 from aldet.records.sections import STAGE_STRIDES, ModelSettings
 
@@ -23,24 +21,19 @@ WIDTHS = {
 STAGES = [("conv1", "bn1"), ("layer1",), ("layer2",), ("layer3",), ("layer4",)]
 
 
-def build_trunk(settings: ModelSettings, frozen_norm: bool) -> BackboneWithFPN:
-    """Pretrained batch norm is frozen, as in torchvision: detection batches are too small."""
-    norm = FrozenBatchNorm2d if frozen_norm else nn.BatchNorm2d
+def build_body(settings: ModelSettings) -> tuple[nn.Module, dict[str, str], list[int]]:
+    """A network, the layers that give `settings.strides`, and their widths.
+
+    Pretrained batch norm is frozen, as in torchvision: detection batches are too small.
+    """
+    norm = nn.BatchNorm2d if settings.weights == "none" else FrozenBatchNorm2d
     if settings.backbone == "tiny":
         body = _tiny(norm)
     else:
         body = models.get_model(settings.backbone, norm_layer=norm)
     stages = [STAGE_STRIDES.index(stride) for stride in settings.strides]
-    trunk = BackboneWithFPN(
-        body,
-        return_layers={f"layer{stage + 1}": str(level) for level, stage in enumerate(stages)},
-        in_channels_list=[WIDTHS[settings.backbone][stage] for stage in stages],
-        out_channels=settings.channels,
-        extra_blocks=LastLevelMaxPool(),
-    )
-    if len(settings.anchors) == len(settings.strides):
-        trunk.fpn.extra_blocks = None
-    return trunk
+    layers = {f"layer{stage + 1}": str(level) for level, stage in enumerate(stages)}
+    return body, layers, [WIDTHS[settings.backbone][stage] for stage in stages]
 
 
 def _tiny(norm: type[nn.Module]) -> nn.Module:

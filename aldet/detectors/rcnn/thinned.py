@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from aldet.detectors.faster_rcnn import Detector
+from aldet.detectors.rcnn.network import Rcnn
 from aldet.records.sections import ModelSettings
 
 
@@ -62,7 +62,7 @@ def _channels(level: Tensor, kept: Tensor) -> Tensor:
 class ThinnedHeads:
     """One dropout sample of the RPN head and the box head."""
 
-    def __init__(self, detector: Detector, masks: Masks) -> None:
+    def __init__(self, detector: Rcnn, masks: Masks) -> None:
         rpn, box = detector.rpn.head, detector.roi_heads.box_head
         predictor, conv = detector.roi_heads.box_predictor, rpn.conv[0][0]
         self.pooler = detector.roi_heads.box_roi_pool

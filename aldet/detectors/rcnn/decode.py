@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torchvision.ops import batched_nms, nms
 
-from aldet.detectors.faster_rcnn import Detector, Size
+from aldet.detectors.base import Size
+from aldet.detectors.rcnn.network import Rcnn
 from aldet.records.evidence import Detections
 
 
@@ -23,7 +24,7 @@ def _limits(sizes: list[Size], like: Tensor) -> Tensor:
 
 
 def decode_proposals(
-    detector: Detector,
+    detector: Rcnn,
     outputs: list[tuple[Tensor, Tensor]],
     anchors: list[Tensor],
     sizes: list[Size],
@@ -49,7 +50,7 @@ def decode_proposals(
 
 
 def decode_detections(
-    detector: Detector, logits: Tensor, offsets: Tensor, proposals: list[Tensor], sizes: list[Size]
+    detector: Rcnn, logits: Tensor, offsets: Tensor, proposals: list[Tensor], sizes: list[Size]
 ) -> list[Detections]:
     """Logits (R, K) and offsets (R, 4K) of all proposals -> detections in the canvas's pixels."""
     heads, probabilities = detector.roi_heads, logits.softmax(dim=1)

@@ -1,0 +1,1 @@
+"""Faster R-CNN with dropout, as in Schneegans et al. 2022."""

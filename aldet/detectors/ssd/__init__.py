@@ -1,0 +1,1 @@
+"""SSD with plain or Gaussian-mixture heads, as in Choi et al. 2021."""

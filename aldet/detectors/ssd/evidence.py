@@ -1,0 +1,109 @@
+"""SSD's evidence. All that lies before the first dropout runs once, however many the samples."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torchvision.ops import batched_nms
+
+from aldet.detectors.ssd.network import CODER, Ssd
+from aldet.records.evidence import Detections, Evidence, Need
+
+NMS_IOU, MOST = 0.45, 200  # of a class before NMS, and of an image after it
+EVALUATED, VALUED = 0.01, 0.05  # the least score for AP, and for utilities as in Faster R-CNN
+
+
+class SsdReader:
+    def __init__(self, detector: Ssd, needs: Need, passes: int, seed: int, for_ap: bool) -> None:
+        self.detector, self.needs, self.passes, self.seed = detector, needs, passes, seed
+        self.threshold = EVALUATED if for_ap else VALUED
+
+    def __call__(self, batch: list[Tensor]) -> list[Evidence]:
+        detector, needs, images = self.detector, self.needs, len(batch)
+        maps = self.sampled_maps(detector, batch)
+        found = [Evidence() for _ in batch]
+        if Need.EMBEDDING in needs:
+            vectors = maps[min(1, len(maps) - 1)].mean(dim=(2, 3)).cpu().numpy()  # fc7 on VGG-16
+            found = [replace(e, embedding=v) for e, v in zip(found, vectors, strict=True)]
+        if Need.LOSS in needs and detector.loss_module:
+            losses = detector.loss_module(maps).tolist()
+            found = [replace(e, loss=loss) for e, loss in zip(found, losses, strict=True)]
+        if not needs & (Need.DETECTIONS | Need.SPREADS | Need.CONSENSUS):
+            return found
+
+        anchors, outputs = detector.anchors(maps), _by_sample(detector.outputs(maps), images)
+        if needs & (Need.DETECTIONS | Need.SPREADS):
+            samples = max(len(each) for each in outputs)
+            for sample in range(samples):
+                raw = torch.cat([each[min(sample, len(each) - 1)] for each in outputs], dim=1)
+                found = [self._add_sample(e, r, anchors) for e, r in zip(found, raw, strict=True)]
+        if Need.CONSENSUS in needs:
+            votes = [self._mean_over_samples(outputs)]
+            for peer in detector.peers:
+                assert isinstance(peer, Ssd)
+                theirs = _by_sample(peer.outputs(self.sampled_maps(peer, batch)), images)
+                votes.append(self._mean_over_samples(theirs))
+            p, offsets = (torch.stack(each).mean(dim=0) for each in zip(*votes, strict=True))
+            for slot in range(images):
+                rows, classes, boxes = self._decode(p[slot], offsets[slot], anchors)
+                found[slot] = replace(found[slot], consensus=_record(boxes, classes, p[slot][rows]))
+        return found
+
+    def sampled_maps(self, detector: Ssd, batch: list[Tensor]) -> list[Tensor]:
+        """(B, C, H, W) before the first dropout, and (T * B, C, H, W) after it."""
+        generator = torch.Generator().manual_seed(self.seed)  # the same masks for every batch
+        keep = 1 - detector.settings.dropout
+
+        def drop(x: Tensor) -> Tensor:
+            if not self.passes or keep == 1:
+                return x
+            masks = torch.rand(self.passes, 1, 1, 1, x.shape[1], generator=generator) < keep
+            pixels: Tensor = x.permute(0, 2, 3, 1).unflatten(0, (-1, len(batch)))
+            return (pixels * (masks.to(x.device) / keep)).flatten(0, 1).permute(0, 3, 1, 2)
+
+        maps: list[Tensor] = detector.backbone(detector.body_features(batch), drop)
+        return maps
+
+    def _add_sample(self, evidence: Evidence, raw: Tensor, anchors: Tensor) -> Evidence:
+        layout = self.detector.layout
+        p = layout.split(raw).probabilities()
+        rows, classes, boxes = self._decode(p, raw, anchors)
+        spreads = None
+        if Need.SPREADS in self.needs:
+            spreads = layout.split(raw[rows]).uncertainties(classes + 1).cpu().numpy()
+        samples = (*evidence.samples, _record(boxes, classes, p[rows]))
+        return replace(evidence, samples=samples, spreads=spreads)
+
+    def _mean_over_samples(self, outputs: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Each anchor's probabilities (B, A, C) and offsets (B, A, 4)."""
+        mixtures = [self.detector.layout.split(each) for each in outputs]
+        p = torch.cat([each.probabilities().mean(dim=0) for each in mixtures], dim=1)
+        return p, torch.cat([each.offsets().mean(dim=0) for each in mixtures], dim=1)
+
+    def _decode(self, p: Tensor, located: Tensor, anchors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """One image's detections: their anchors, classes and boxes, best first.
+
+        `located` is offsets (A, 4), or else the raw outputs, of which only a few get decoded.
+        """
+        (likely,) = torch.where(p[:, 1:].amax(dim=1) > self.threshold)
+        scores, best = p[likely, 1:].topk(min(MOST, len(likely)), dim=0)
+        rank, classes = torch.where(scores > self.threshold)
+        rows, scores = likely[best[rank, classes]], scores[rank, classes]
+        offsets = located[rows]
+        if offsets.shape[1] > 4:
+            offsets = self.detector.layout.split(offsets).offsets()
+        height, width = self.detector.canvas
+        boxes = CODER.decode_single(offsets, anchors[rows]).clamp(min=0)
+        boxes = boxes.minimum(boxes.new_tensor([width, height] * 2))
+        (usable,) = torch.where((boxes[:, 2:] > boxes[:, :2]).all(dim=1))
+        kept = usable[batched_nms(boxes[usable], scores[usable], classes[usable], NMS_IOU)[:MOST]]
+        return rows[kept], classes[kept], boxes[kept]
+
+
+def _by_sample(outputs: list[Tensor], images: int) -> list[Tensor]:
+    """(1 or T, B, anchors, outputs) a map."""
+    return [each.unflatten(0, (-1, images)) for each in outputs]
+
+
+def _record(*columns: Tensor) -> Detections:
+    return Detections(*(column.cpu().numpy() for column in columns))

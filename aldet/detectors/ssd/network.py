@@ -1,0 +1,77 @@
+"""SSD (Liu et al. 2016), from torchvision's parts."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torchvision.models.detection._utils import BoxCoder, SSDMatcher
+from torchvision.models.detection.image_list import ImageList
+from torchvision.models.detection.ssd import SSDClassificationHead
+from torchvision.ops import box_iou
+
+from aldet.detectors.base import Detector, Size, Target
+from aldet.detectors.ssd.heads import Layout
+from aldet.detectors.ssd.losses import multibox_loss
+from aldet.detectors.ssd.trunk import Trunk, default_boxes
+from aldet.records.sections import ModelSettings, TrainSettings
+
+CODER = BoxCoder((10.0, 10.0, 5.0, 5.0))
+MATCHER = SSDMatcher(0.5)  # and each object's best anchor
+
+
+class Ssd(Detector):
+    def __init__(self, settings: ModelSettings, class_names: list[str]) -> None:
+        super().__init__()
+        self.backbone, self.grid = Trunk(settings), default_boxes(settings)
+        self.layout = Layout(settings, len(class_names) + 1)
+        # One convolution a map gives all of an anchor's outputs.
+        widths, per_cell = self.backbone.widths, self.grid.num_anchors_per_location()
+        self.head = SSDClassificationHead(widths, per_cell, self.layout.outputs).module_list
+        self._anchors: Tensor | None = None
+        self.complete(
+            settings, class_names, (settings.image_size[1], settings.image_size[0]), widths
+        )
+
+    def size_for(self, width: int, height: int) -> Size:
+        return self.canvas  # SSD stretches its images
+
+    def maps(self, body: dict[str, Tensor]) -> list[Tensor]:
+        maps: list[Tensor] = self.backbone(
+            body, lambda x: F.dropout2d(x, self.settings.dropout, self.training)
+        )
+        return maps
+
+    def outputs(self, maps: list[Tensor]) -> list[Tensor]:
+        """(B, C, H, W) a map -> (B, its anchors, outputs) a map."""
+        return [
+            conv(each).permute(0, 2, 3, 1).reshape(len(each), -1, self.layout.outputs)
+            for conv, each in zip(self.head, maps, strict=True)
+        ]
+
+    def anchors(self, maps: list[Tensor]) -> Tensor:
+        """(A, 4), in the canvas's pixels."""
+        if self._anchors is None or self._anchors.device != self.device:
+            side = max(self.canvas)
+            (self._anchors,) = self.grid(
+                ImageList(torch.empty(1, 0, side, side), [self.canvas]), maps
+            )
+        return self._anchors
+
+    def detection_loss(
+        self, maps: list[Tensor], sizes: list[Size], targets: list[Target], settings: TrainSettings
+    ) -> tuple[Tensor, Tensor]:
+        y, g = zip(*(assign(target, self.anchors(maps)) for target in targets), strict=True)
+        classes, raw = torch.stack(y), torch.cat(self.outputs(maps), dim=1)
+        sums = multibox_loss(raw, self.layout, classes, torch.cat(g), settings.class_loss)
+        positives = (classes > 0).sum(dim=1)
+        return sums.sum() / positives.sum().clamp(min=1), sums / positives.clamp(min=1)
+
+
+def assign(target: Target, anchors: Tensor) -> tuple[Tensor, Tensor]:
+    """Each anchor's class (A,), and the true offsets (positives, 4)."""
+    y = torch.zeros(len(anchors), dtype=torch.int64, device=anchors.device)
+    if not len(target["boxes"]):
+        return y, anchors[:0]
+    matched = MATCHER(box_iou(target["boxes"], anchors))
+    objects = matched[positive := matched >= 0]
+    y[positive] = target["labels"][objects]
+    return y, CODER.encode_single(target["boxes"][objects], anchors[positive])

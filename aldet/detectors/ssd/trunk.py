@@ -1,0 +1,92 @@
+"""SSD's feature maps and default boxes: on VGG-16 as in the paper, or on a light backbone."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+
+import numpy as np
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchvision.models import vgg
+from torchvision.models._utils import IntermediateLayerGetter
+from torchvision.models.detection.anchor_utils import DefaultBoxGenerator
+from torchvision.models.detection.ssd import SSDFeatureExtractorVGG
+
+from aldet.detectors.backbones import STAGES, build_body
+from aldet.records.sections import ModelSettings
+
+# Applies dropout to a map. It may return several samples of each image, one batch after another.
+Dropout = Callable[[Tensor], Tensor]
+
+
+class L2Norm(nn.Module):
+    def __init__(self, scale: nn.Parameter) -> None:
+        super().__init__()
+        self.scale = scale
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.normalize(x) * self.scale.view(1, -1, 1, 1)
+
+
+class Trunk(nn.Module):
+    """The body's maps go through `adapters`, and the last of them on through `extras`."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__()
+        self.light = settings.backbone != "vgg16"
+        parts = _light(settings) if self.light else _vgg(settings.image_size[0] == 512)
+        self.body, adapters, extras, self.widths = parts
+        self.adapters, self.extras = nn.ModuleList(adapters), nn.ModuleList(extras)
+
+    def forward(self, body: dict[str, Tensor], drop: Dropout) -> list[Tensor]:
+        """Dropout follows the layers that SSD adds: on VGG-16, conv8 and those after it."""
+        maps = [adapt(each) for adapt, each in zip(self.adapters, body.values(), strict=True)]
+        maps = [drop(each) for each in maps] if self.light else maps
+        for block in self.extras:
+            maps.append(drop(block(maps[-1])))
+        return maps
+
+
+Parts = tuple[nn.Module, list[nn.Module], list[nn.Module], list[int]]
+
+
+def _vgg(large: bool) -> Parts:
+    """torchvision's layers, regrouped into the five stages that `train.frozen` counts."""
+    stock = SSDFeatureExtractorVGG(vgg.make_layers(vgg.cfgs["D"]), highres=large)
+    early = stock.features
+    blocks = [early[:4], early[4:9], early[9:16], early[16:], stock.extra[0]]
+    stages = nn.Sequential(OrderedDict((s[0], b) for s, b in zip(STAGES, blocks, strict=True)))
+    for layer in [*early, *stock.extra[0]]:
+        if isinstance(layer, nn.Conv2d):  # PyTorch's default would fade out over 13 layers
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+    body = IntermediateLayerGetter(stages, {"layer3": "0", "layer4": "1"})  # conv4_3 and fc7
+    widths = [512, 1024, 512, 256, 256, 256] + [256] * large
+    return body, [L2Norm(stock.scale_weight), nn.Identity()], list(stock.extra[1:]), widths
+
+
+def _light(settings: ModelSettings) -> Parts:
+    def conv(inputs: int, stride: int) -> nn.Module:
+        return nn.Sequential(nn.Conv2d(inputs, settings.channels, 3, stride, 1), nn.ReLU())
+
+    network, returned, widths = build_body(settings)
+    extras = [conv(settings.channels, 2) for _ in settings.anchors[len(widths) :]]
+    adapters, body = (
+        [conv(width, 1) for width in widths],
+        IntermediateLayerGetter(network, returned),
+    )
+    return body, adapters, extras, [settings.channels] * len(settings.anchors)
+
+
+def default_boxes(settings: ModelSettings) -> DefaultBoxGenerator:
+    """For a square canvas with the image's longer side. `anchors` give the size boundaries."""
+    sizes = np.array([level[0] for level in settings.anchors] + [settings.anchors[-1][-1]], float)
+    side = max(settings.image_size)
+    if settings.backbone != "vgg16":
+        steps = [settings.strides[0] << level for level in range(len(settings.anchors))]
+        return DefaultBoxGenerator([[2]] * len(steps), scales=(sizes / side).tolist(), steps=steps)
+    scales = sizes / 300
+    if side == 300:
+        ratios, steps = [[2], *[[2, 3]] * 3, [2], [2]], [8, 16, 32, 64, 100, 300]
+        return DefaultBoxGenerator(ratios, scales=scales.tolist(), steps=steps)
+    # For VOC's sizes this gives SSD512's usual scales: 0.07, then 0.15 to 1.05.
+    finer = [0.7 * scales[0], *np.linspace(1.5 * scales[0], scales[-1], 7)]
+    return DefaultBoxGenerator([[2], *[[2, 3]] * 4, [2], [2]], scales=list(map(float, finer)))

@@ -1,0 +1,41 @@
+"""The two papers' optimisers and schedules, behind one `step(lr)`."""
+
+import math
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from aldet.records.sections import TrainSettings
+from aldet.training.ranger import Ranger
+
+MOMENTUM, WEIGHT_DECAY = 0.9, 5e-4
+MAX_NORM = 100.0  # Choi et al. restart a run whose loss explodes. We bound the gradient instead.
+
+
+class Sgd:
+    """SSD's optimiser."""
+
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
+        self.parameters = [p for p in parameters if p.requires_grad]
+        self._sgd = torch.optim.SGD(self.parameters, momentum=MOMENTUM, weight_decay=WEIGHT_DECAY)
+
+    def step(self, lr: float) -> None:
+        torch.nn.utils.clip_grad_norm_(self.parameters, MAX_NORM)
+        self._sgd.param_groups[0]["lr"] = lr
+        self._sgd.step()
+        self._sgd.zero_grad()
+
+
+def make_optimiser(parameters: Iterable[Tensor], settings: TrainSettings) -> Ranger | Sgd:
+    if settings.optimiser == "sgd":
+        return Sgd(parameters)
+    return Ranger(parameters, settings.eps, settings.beta2)
+
+
+def learning_rate(settings: TrainSettings, step: int, steps: int) -> float:
+    rate = settings.lr
+    if settings.schedule == "cosine":
+        rate = rate * (1 + math.cos(math.pi * (step / steps))) / 2
+    rate *= 0.1 ** sum(step >= round(share * steps) for share in settings.drops)
+    return rate * ((step + 1) / settings.warmup) ** 4 if step < settings.warmup else rate

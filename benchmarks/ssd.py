@@ -1,0 +1,73 @@
+"""Scoring with SSD300 and 21 classes, from JPEG to image score, against one plain pass."""
+
+import statistics
+import time
+from pathlib import Path
+
+import torch
+import typer
+
+from aldet.acquisition.strategies import find_strategy
+from aldet.detectors.base import Detector, on_best_device
+from aldet.detectors.inference import gather
+from aldet.detectors.pretrained import Weights, fetch, start
+from aldet.detectors.ssd.network import Ssd
+from aldet.records.evidence import Need
+from aldet.records.images import ImageSet
+from aldet.study.preset import preset_settings
+from aldet.study.score import score_images
+from benchmarks.frames import frames
+from benchmarks.results import record
+
+SETTINGS = preset_settings("voc07")
+PLAIN = "entropy"  # one pass of the plain network, which has no dropout
+DETECTIONS = 50
+
+
+def busy_detector(strategy: str, weights: Weights, pool: ImageSet) -> tuple[Detector, float]:
+    """Untrained heads, with background made likelier until an image has about 50 detections."""
+    model = find_strategy(strategy).design(SETTINGS.model)
+    detector = on_best_device(start(model, [str(n) for n in range(20)], weights, seed=0))
+    assert isinstance(detector, Ssd)
+    low, high, few = 0.0, 64.0, pool.only(pool.ids[:2])
+    for _ in range(10):
+        bias = (low + high) / 2
+        with torch.no_grad():
+            for conv in detector.head:
+                detector.layout.split(conv.bias.view(-1, detector.layout.outputs)).m[..., 0] = bias
+        found = statistics.mean(
+            len(e.samples[0].boxes) for e in gather(detector, few, Need.DETECTIONS)
+        )
+        low, high = (bias, high) if found > DETECTIONS else (low, bias)
+    return detector, found
+
+
+def main(images: Path | None = None, count: int = 22, rounds: int = 3) -> None:
+    weights = fetch(SETTINGS.model, Path())
+    with frames(images, count) as pool:
+        models = {
+            name: busy_detector(name, weights, pool) for name in (PLAIN, "gmm", "eff", "mc25")
+        }
+        seconds: dict[str, list[float]] = {name: [] for name in models}
+        for _ in range(rounds):  # taking turns, so that a slow spell hits all
+            for name, (detector, _) in models.items():
+                began = time.perf_counter()
+                score_images(find_strategy(name), detector, pool, pool, 1, SETTINGS.score, seed=0)
+                seconds[name].append((time.perf_counter() - began) / len(pool))
+    median = {name: statistics.median(times) for name, times in seconds.items()}
+    ratios = {f"{k}_vs_plain": round(v / median[PLAIN], 2) for k, v in median.items() if k != PLAIN}
+    record(
+        "ssd",
+        {
+            **ratios,
+            "seconds_per_image": {name: round(value, 3) for name, value in median.items()},
+            "detections_per_image": {name: found for name, (_, found) in models.items()},
+            "images": len(pool),
+            "rounds": rounds,
+            "frames": "real" if images else "generated",
+        },
+    )
+
+
+if __name__ == "__main__":
+    typer.run(main)
