@@ -218,6 +218,7 @@ stages:
       - data/selected
       - data/models
       - data/stop
+      - data/design.json
       - data/final
       - metrics/cycles
       - stages/entry.py

@@ -26,10 +26,14 @@ class Utility:
     model: dict[str, object] = field(default_factory=dict)  # settings that it needs
     model_if_off: dict[str, object] = field(default_factory=dict)  # only where the user has none
 
-    def passes_given(self, samples: int) -> int:
-        return self.passes if self.passes is not None else samples if self.sampled else 1
+    def passes_given(self, samples: int, detector: str) -> int:
+        """A single pass keeps dropout on in Schneegans et al., and has none in Choi et al."""
+        if self.passes is not None:
+            return self.passes
+        return samples if self.sampled else int(detector == "faster_rcnn")
 
 
+PER_IMAGE = Need.EMBEDDING | Need.LOSS  # with these, or nothing, there is nothing to aggregate
 OFF = {"head": "plain", "dropout": 0, "members": 1}
 
 
@@ -145,7 +149,7 @@ class Strategy:
     @property
     def name(self) -> str:
         """One name however it was asked for: `bald` for cbm, `bald-max` for cbx."""
-        plain = self.aggregation == self.utility.aggregation or not self.utility.measures
+        plain = self.aggregation == self.utility.aggregation or self.utility.needs in PER_IMAGE
         return self.utility_name if plain else f"{self.utility_name}-{self.aggregation}"
 
     def design(self, model: ModelSettings) -> ModelSettings:

@@ -12,7 +12,7 @@ from aldet.labelling.labelled import training_set
 from aldet.labelling.pool import Pool
 from aldet.labelling.ranking import Ranking, best_first
 from aldet.records.errors import AldetError
-from aldet.study.check import check_model
+from aldet.study.check import check_recipe
 from aldet.study.preset import preset_settings
 from aldet.study.settings import load_settings
 
@@ -55,8 +55,8 @@ def rank(
         return rank_from_file(scorer.detections, pool, strategy, labels, seed, notes)
 
     settings = load_settings(scorer.params) if scorer.params else None
-    if settings:
-        check_model(strategy, strategy.design(settings.model), settings.score)
+    if settings and not scorer.model:
+        check_recipe(strategy, settings)
     weights = (scorer.params or Path()).parent / "weights"
     if (
         not rounds
@@ -79,6 +79,9 @@ def rank(
     labelled = training_set(rounds, notes) if needed else None
     if scorer.model:
         detector = load_detector(scorer.model)
+        model = detector.settings
+        suited = model.head if model.head != "plain" else "bald" if model.dropout else "entropy"
+        strategy = find_strategy(scorer.strategy or suited)
     elif labelled:
         settings = settings or from_model.settings_for(labelled, strategy)
         detector = from_model.train(labelled, strategy, settings, weights, seed)

@@ -4,6 +4,7 @@ They are the means of the supplement's Tables 3 to 5, 7 and 8.
 """
 
 from aldet.records.results import Run
+from aldet.report.fairness import flatten
 
 # The pool's images, the first batch and each later batch -> strategy -> AP50 of each cycle.
 CURVES = {
@@ -23,18 +24,32 @@ CURVES = {
         "eff": [52.54, 61.21, 66.57, 68.49, 70.73, 71.85, 73.18, 74.29, 74.83, 75.84],
     },
 }
-MODEL = {"backbone": "vgg16", "image_size": [300, 300], "components": 4}
+COMMON = {
+    "model.backbone": "vgg16",
+    "model.weights": "imagenet",
+    "model.image_size": [300, 300],
+    "model.head": "plain",  # the strategies set their own
+    "model.components": 4,
+    "model.loss_module": False,
+    "train.optimiser": "sgd",
+    "train.lr": 0.001,
+    "train.batch": 32,
+    "train.frozen": 0,
+    "train.class_loss": "type1",
+    "train.augment.ssd": True,
+}
+BY_POOL = {
+    5011: {"evaluate.metric": "voc07", "train.min_steps": 120_000},
+    16_551: {"evaluate.metric": "voc07", "train.epochs": 300},
+    82_081: {"evaluate.metric": "coco", "train.min_steps": 120_000},
+}
 
 
 def published_curve(run: Run) -> tuple[list[int], list[float]]:
     """Images and AP50 as a fraction. Both are empty unless the run follows the paper's protocol."""
-    settings = run.settings
-    first, batch = settings["acquire"]["first"], settings["acquire"]["batch"]
-    metric = "coco" if run.pool_images == 82_081 else "voc07"
-    alike = (
-        all(settings["model"][key] == value for key, value in MODEL.items())
-        and settings["train"]["class_loss"] == "type1"
-        and settings["evaluate"]["metric"] == metric
-    )
-    points = CURVES.get((run.pool_images, first, batch), {}).get(run.strategy, []) if alike else []
+    settings = flatten(run.settings)
+    first, batch = settings["acquire.first"], settings["acquire.batch"]
+    points = CURVES.get((run.pool_images, first, batch), {}).get(run.strategy)
+    if not points or any(settings[k] != v for k, v in (COMMON | BY_POOL[run.pool_images]).items()):
+        return [], []
     return [first + cycle * batch for cycle in range(len(points))], [p / 100 for p in points]

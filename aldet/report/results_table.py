@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from aldet.records.results import Run
 from aldet.report import text
 from aldet.report.arms import COSTS, Arm
 from aldet.report.verdicts import Measure, Verdict
@@ -61,10 +62,17 @@ def models(arms: list[Arm]) -> Table:
             _spread([100 * final.overall.ap75 for final in arm.finals]),
             f"{arm.runs[0].parameters / 1e6:.2f}",
             _spread([1000 * run.forward_seconds for run in arm.runs]),
+            _spread([1000 * _scoring_seconds(run) for run in arm.runs if len(run.cycles) > 1]),
         ]
         for arm in arms
     ]
-    return Table(["Model", "AP50", "AP75", "Parameters (M)", "Forward (ms)"], rows)
+    return Table(["Model", "AP50", "AP75", "Parameters (M)", "Forward (ms)", "Scoring (ms)"], rows)
+
+
+def _scoring_seconds(run: Run) -> float:
+    """For each pool image, with all of the strategy's samples or members."""
+    scored = sum(run.pool_images - cycle.images for cycle in run.cycles[:-1])
+    return sum(cycle.seconds.score for cycle in run.cycles[1:]) / scored
 
 
 def by_images(arms: list[Arm]) -> Table:

@@ -10,6 +10,7 @@ from aldet.records.evidence import GIVES
 from aldet.records.files import save
 from aldet.records.sections import ModelSettings, ScoreSettings
 from aldet.study.folder import Study
+from aldet.study.settings import Settings
 
 NAMED_WEIGHTS = ("coco", "imagenet", "none")
 
@@ -29,6 +30,11 @@ def check_strategy(study: Study) -> None:
             f"There is no selection {settings.selection!r}. "
             + suggest(settings.selection, SELECTIONS)
         )
+    check_recipe(strategy, settings)
+
+
+def check_recipe(strategy: Strategy, settings: Settings) -> None:
+    """Whether these settings train a model that the strategy can use."""
     model = strategy.design(settings.model)
     check_model(strategy, model, settings.score)
     if model.loss_module and settings.train.batch < 2:
@@ -49,7 +55,7 @@ def check_model(strategy: Strategy, model: ModelSettings, score: ScoreSettings) 
         raise AldetError(f"One component has no {name} uncertainty. Raise model.components.")
     if not utility.sampled:
         return
-    if utility.passes_given(score.samples) < 2 or not model.dropout:
+    if utility.passes_given(score.samples, model.detector) < 2 or not model.dropout:
         raise AldetError(
             f"The utility {strategy.utility_name} compares dropout samples. "
             "Set score.samples to 2 or more, and model.dropout above 0."

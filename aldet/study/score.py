@@ -87,6 +87,6 @@ def evidence_for(
 ) -> Iterator[Evidence]:
     from aldet.detectors.inference import gather
 
-    passes = utility.passes_given(settings.samples)
+    passes = utility.passes_given(settings.samples, detector.settings.detector)
     for evidence in gather(detector, images, utility.needs, passes, seed):
         yield replace(evidence, min_cluster_size=settings.min_cluster_size)

@@ -58,7 +58,7 @@ def test_the_papers_parameter_counts(head, components, expected):
     assert sum(parameter.numel() for parameter in detector.parameters()) == expected
 
 
-@pytest.mark.parametrize(("side", "anchors", "smallest"), [(300, 8732, 30), (512, 24_732, 35.84)])
+@pytest.mark.parametrize(("side", "anchors", "smallest"), [(300, 8732, 30), (512, 24_564, 35.84)])
 @torch.no_grad()
 def test_the_default_boxes(side, anchors, smallest):
     detector = vgg_ssd(image_size=[side, side])

@@ -77,6 +77,8 @@ def test_a_published_curve_is_drawn_only_for_its_protocol_and_marked_as_quoted()
     images, ap50 = published_curve(on_voc0712("gmm", acquire={"batch": 3000}))
     assert (images, ap50[-1]) == ([1000, 4000, 7000, 10_000], pytest.approx(0.755))
     assert published_curve(on_voc0712("gmm", model={"components": 2})) == ([], [])
+    assert published_curve(on_voc0712("random", model={"head": "gmm"})) == ([], [])
+    assert published_curve(on_voc0712("gmm", train={"epochs": 1})) == ([], [])
     assert published_curve(made_up_run("gmm", 0, [0.5])) == ([], [])
     chart = learning_curves(group([(on_voc0712("mc25"), "")]), [], "images")
     assert chart.table["strategy"].value_counts().to_dict() == {"mc25 (quoted)": 10, "mc25": 2}
@@ -90,5 +92,5 @@ def test_a_sweep_on_all_labels_runs_every_seed_and_is_tabulated():
         [(made_up_run("all labels", n, [p]), "K=2") for n, p in enumerate([0.3, 0.6, 0.9])]
     )
     assert results_table.models(arms).rows == [
-        ["all labels, K=2", "60.0 ± 30.0", "20.0 ± 10.0", "1.00", "10.0 ± 0.0"]
+        ["all labels, K=2", "60.0 ± 30.0", "20.0 ± 10.0", "1.00", "10.0 ± 0.0", ""]
     ]

@@ -52,6 +52,10 @@ Parts = tuple[nn.Module, list[nn.Module], list[nn.Module], list[int]]
 def _vgg(large: bool) -> Parts:
     """torchvision's layers, regrouped into the five stages that `train.frozen` counts."""
     stock = SSDFeatureExtractorVGG(vgg.make_layers(vgg.cfgs["D"]), highres=large)
+    if large:  # torchvision's last maps have sides 6, 4 and 1; SSD512's have 4, 2 and 1
+        conv10, conv11, conv12 = (block[2] for block in stock.extra[3:])
+        conv10.stride = conv11.stride = (2, 2)
+        conv10.padding = conv11.padding = conv12.padding = (1, 1)
     early = stock.features
     blocks = [early[:4], early[4:9], early[9:16], early[16:], stock.extra[0]]
     stages = nn.Sequential(OrderedDict((s[0], b) for s, b in zip(STAGES, blocks, strict=True)))

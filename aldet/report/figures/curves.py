@@ -56,7 +56,8 @@ def learning_curves(arms: list[Arm], ceilings: list[Arm], cost: str) -> Chart:
     ]
     if quoted and cost == "images":
         table = pd.concat([table, pd.DataFrame(quoted)])
-        caption += " Dashed lines are quoted from Choi et al. 2021."
+        caption += " Dashed lines are quoted from Choi et al. 2021, who took random, entropy, "
+        caption += "core-set and LLAL from Yoo and Kweon 2019."
         figure.suptitle(
             f"{figure.get_suptitle()}\n(dashed: quoted from Choi et al.)", weight="bold"
         )

@@ -42,7 +42,7 @@ def pictures(arm: Arm, gallery: Gallery) -> Chart:
     )
     ax = figure.subplots()  # one set of axes for all, which draws several times faster
 
-    objects = _objects(examples)
+    objects = _objects(examples, arm.strategy)
     top = max((u for each in examples for u in each.utilities or []), default=0)
     utility = ScalarMappable(Normalize(0, top or 1), colormaps["viridis"])
     heat = ScalarMappable(Normalize(0, max(e.heat_max for e in examples) or 1), colormaps["magma"])
@@ -105,9 +105,16 @@ class _Object(NamedTuple):
         return {"class": self.name, "utility": self.value, **corners, **spreads}
 
 
-def _objects(examples: list[Example]) -> dict[str, list[_Object]]:
-    """Each image's, from the most uncertain down. Spreads count against their kind's mean."""
-    usual = np.mean([row for each in examples for row in each.spreads or []] or [[1]], axis=0)
+def _objects(examples: list[Example], strategy: str) -> dict[str, list[_Object]]:
+    """Each image's, from the most uncertain down. Spreads are z-scored over these examples."""
+    rows = np.array([row for each in examples for row in each.spreads or []] or [[0] * 4])
+    kinds = [i for i, kind in enumerate(UNCERTAINTIES) if strategy.startswith(kind)] or slice(None)
+
+    def rank(each: _Object) -> float:
+        if not each.spreads:
+            return -(each.value or 0)
+        return -float(((each.spreads - rows.mean(0)) / (rows.std(0) + 1e-12))[kinds].max())
+
     found = {}
     for each in examples:
         objects = [
@@ -119,9 +126,7 @@ def _objects(examples: list[Example]) -> dict[str, list[_Object]]:
             )
             for i, name in enumerate(each.classes)
         ]
-        found[each.image] = sorted(
-            objects, key=lambda o: -(o.value or np.max((o.spreads or 0) / (usual + 1e-12)))
-        )
+        found[each.image] = sorted(objects, key=rank)
     return found
 
 
