@@ -2,7 +2,7 @@
 # `dvc exp run -S utility=eiou`. `aldet preset NAME` writes it anew.
 
 utility: bald  # `aldet strategies` lists them, with the paper's codes
-aggregation: auto  # mean, max, sum, p95 or p99; auto is mean, or what a code such as cbx says
+aggregation: auto  # mean, max, sum, p95 or p99; auto is the utility's own, as a rule mean
 selection: top_k
 seed: 0  # of the first batch, training, dropout masks and ties
 

@@ -8,16 +8,16 @@ from aldet.records.results import Cycle, Run, Seconds
 from aldet.study.fingerprint import fingerprint
 from aldet.study.folder import Design, Metrics, Scores, Stop, Study, Training
 
+DEMO_NAME = "generated streets"
+
 
 def collect(study: Study) -> Run:
     settings, last = study.settings, study.last_cycle()
     pool = Labels.load(study.labels_file("pool"))
-    name = settings.data.name
-    unmarked = study.manifest.generated and "generated" not in name.lower()
     return Run(
         strategy=find_strategy(settings.utility, settings.aggregation).name,
         seed=settings.seed,
-        data=f"{name} (generated)" if unmarked else name,
+        data=_data_name(study),
         fingerprint=fingerprint(study),
         settings=settings.model_dump(),
         design=load(study.built("design.json"), Design).changes,
@@ -29,6 +29,14 @@ def collect(study: Study) -> Run:
         cycles=[_cycle(study, cycle) for cycle in range(last + 1)],
         ended=load(study.stop_file(last), Stop).reason,
     )
+
+
+def _data_name(study: Study) -> str:
+    """Generated data always says so, and the demo's name does not stick to other data."""
+    name = study.settings.data.name
+    if study.manifest.generated:
+        return name if "generated" in name.lower() else f"{name} (generated)"
+    return study.data.resolve().name if name == DEMO_NAME else name
 
 
 def _cycle(study: Study, cycle: int) -> Cycle:

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from mmeval import VOCMeanAP
 from pytest import approx
 
 from aldet.datasets.detections import read_detections
@@ -43,6 +42,7 @@ def test_a_detection_gets_no_second_choice():
 @needs_real_data
 @pytest.mark.parametrize(("threshold", "field"), [(0.5, "ap50"), (0.75, "ap75")])
 def test_voc100_agrees_with_mmeval(threshold, field):
+    mmeval = pytest.importorskip("mmeval", exc_type=ImportError)  # its OpenCV needs libGL
     labels, detections = SHARED / "voc100/voc", SHARED / "voc100/detections.json"
     ours = evaluate_files(labels, detections, metric="voc07")[0].classes
     frames, names = read_labels(labels).frames, list(ours)
@@ -55,7 +55,9 @@ def test_voc100_agrees_with_mmeval(threshold, field):
             f"labels{suffix}": np.array([names.index(box.category) for box in boxes], int),
         }
 
-    metric = VOCMeanAP(threshold, num_classes=20, eval_mode="11points", classwise=True, nproc=1)
+    metric = mmeval.VOCMeanAP(
+        threshold, num_classes=20, eval_mode="11points", classwise=True, nproc=1
+    )
     for frame in frames:
         boxes = found.get(frame.path, [])
         easy, hard = ([b for b in frame.boxes if b.difficult == flag] for flag in (False, True))
