@@ -116,16 +116,20 @@ def details(verdict: Verdict) -> str:
     """The numbers behind a verdict, as sentences."""
     seconds = verdict.compute_seconds
     if not seconds.against_random:
-        return f"Final AP50 {100 * verdict.final_ap50.mean:.1f} points."
+        first = f", first reached with {_needed(verdict)}" if verdict.needed else ""
+        return f"Final AP50 {100 * verdict.final_ap50.mean:.1f} points{first}."
     areas = [f"{_difference(m, 100, 1)} by {cost}" for cost, m in verdict.area.items()]
     if verdict.needed:
-        images, boxes = (f"{verdict.needed[cost].mean:,.0f} {cost}" for cost in COSTS)
-        reach = f"It reached random's final AP50 with {images} and {boxes}."
+        reach = f"It reached random's final AP50 with {_needed(verdict)}."
     else:
         reach = f"Random's final AP50 was {_unreached(verdict)}."
     compute = f"Compute: {seconds.mean:,.0f} s, {seconds.against_random.mean:+,.0f} s on random."
     area = f"Points of AP50 against random: {' and '.join(areas)}. " if areas else ""
     return f"{area}{reach} {compute}"
+
+
+def _needed(verdict: Verdict) -> str:
+    return " and ".join(f"{verdict.needed[cost].mean:,.0f} {cost}" for cost in COSTS)
 
 
 def numbers(verdicts: list[Verdict]) -> pd.DataFrame:

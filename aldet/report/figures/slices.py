@@ -4,7 +4,7 @@ import pandas as pd
 
 from aldet.report.arms import BASELINE, Arm
 from aldet.report.figures.chart import ROW, Chart, new_figure, number_grid, spoken
-from aldet.report.figures.selected import batch_counts, pool_shares
+from aldet.report.figures.selected import PER_BOX, batch_counts, pool_shares
 
 MIN_BOXES = 100  # a slice with fewer is too noisy to be called the hardest
 POOL = "(the pool)"
@@ -28,6 +28,8 @@ def hard_and_chosen(arms: list[Arm], attribute: str) -> Chart:
     table = pd.DataFrame({"ap50": ap50.stack(), "selected_share": picked.stack()})
     table = table.rename_axis(["strategy", "value"]).reset_index()
     caption = _finding(arms, ap50.mean()[boxes.index[boxes >= MIN_BOXES]], picked)
+    if attribute in PER_BOX:
+        caption += " Every false positive counts against each value, which lowers the rarer one."
     return Chart(
         f"slices-{attribute}", caption, figure, table.assign(boxes=table["value"].map(boxes))
     )
