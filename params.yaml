@@ -66,6 +66,7 @@ train:  # each cycle starts again from model.weights
   eps: 1.0e-12  # Ranger's epsilon; a large one shrinks every step
   beta2: 0.99  # Ranger's second-moment decay; its warm-up lasts about 2 / (1 - beta2) steps
   schedule: cosine  # or constant
+  max_norm: 1.0  # of the gradient, so that one bad batch cannot undo a short training; or null
   warmup: 0  # steps over which the rate rises, as their fourth power
   drops: []  # shares of the steps after which the rate falls to a tenth
   class_loss: type1  # of a mixture head; or type2

@@ -138,6 +138,7 @@ class TrainSettings(Section):
     eps: Positive
     beta2: Annotated[float, Field(ge=0.9, lt=1)]
     schedule: Literal["constant", "cosine"]
+    max_norm: Positive | None
     warmup: Whole
     drops: list[Below1]
     class_loss: ClassLoss

@@ -56,6 +56,8 @@ def fit(
         if not math.isfinite(history[-1]):
             raise _diverged(f"The loss became {history[-1]} at step {step + 1}")
         loss.backward()
+        if settings.max_norm:
+            torch.nn.utils.clip_grad_norm_(optimiser.parameters, settings.max_norm)
         optimiser.step(learning_rate(settings, step, steps))
     if not all(parameter.isfinite().all() for parameter in optimiser.parameters):
         raise _diverged("The weights stopped being finite in the last step")

@@ -10,7 +10,6 @@ from aldet.records.sections import TrainSettings
 from aldet.training.ranger import Ranger
 
 MOMENTUM, WEIGHT_DECAY = 0.9, 5e-4
-MAX_NORM = 100.0  # Choi et al. restart a run whose loss explodes. We bound the gradient instead.
 
 
 class Sgd:
@@ -21,7 +20,6 @@ class Sgd:
         self._sgd = torch.optim.SGD(self.parameters, momentum=MOMENTUM, weight_decay=WEIGHT_DECAY)
 
     def step(self, lr: float) -> None:
-        torch.nn.utils.clip_grad_norm_(self.parameters, MAX_NORM)
         self._sgd.param_groups[0]["lr"] = lr
         self._sgd.step()
         self._sgd.zero_grad()

@@ -23,6 +23,7 @@ train:
   eps: 1.0e-16
   beta2: 0.999
   schedule: constant
+  max_norm: null
   frozen: 2
   proposals: 2000
   rois: 512

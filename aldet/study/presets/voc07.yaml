@@ -19,6 +19,7 @@ train:
   optimiser: sgd
   lr: 0.001
   schedule: constant
+  max_norm: 100.0  # in place of the paper's restart after an exploding loss
   warmup: 1000
   drops: [0.666667, 0.833333]
   augment: {probability: 0.0, ssd: true}
