@@ -74,12 +74,13 @@ def training_set(rounds: list[RawData], notes: Notes) -> TrainingSet:
     notes.left_out["validation and test images, from training"] += everything - len(frames)
     frames = sound(frames, "the labelled")
     root = Path(Path.cwd().anchor)
-    digests = [image.digest for image in describe(frames, root)]
-    latest = list(dict(zip(digests, frames, strict=True)).values())
+    pairs = zip(frames, describe(frames, root), strict=True)
+    by_content = {image.digest: (frame, image) for frame, image in pairs}
+    latest, images = map(list, zip(*by_content.values(), strict=True))
     notes.left_out["earlier labels of images that were labelled again"] += len(frames) - len(latest)
     classes = class_map("data", latest)
     refuse_misspelt(classes.names)
     labels = tabulate(latest, classes, notes)
     if not labels.counted.any():
         raise AldetError("The labels hold no usable box to train on. `aldet inspect` says why.")
-    return TrainingSet(latest, ImageSet(root, describe(latest, root)), labels)
+    return TrainingSet(latest, ImageSet(root, images), labels)
