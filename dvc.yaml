@@ -1,111 +1,68 @@
 # One strategy and one seed. Every setting is in params.yaml; docs/pipeline.md has the map.
 #
-#   prepare -> first_batch -> train c00 -> score c01 -> select c01 -> train c01 -> ... -> report
-#                                \-> evaluate c00                        \-> evaluate c01
-#
-# Each stage lists the code it imports, and tests/test_dependencies.py keeps the lists true.
+#   prepare -> first_batch -> annotate c00 -> train c00 -> score c01 -> select c01 -> annotate c01
+#                                                 \-> evaluate c00                      -> ... report
 stages:
+  code:  # data/code/STAGE.json has the digest of each module that STAGE imports, and of no other
+    cmd: python -m stages.code
+    deps: [aldet, stages]
+    outs: [data/code]
+
   check:
     cmd: python -m stages.check
-    deps:
-      - stages/check.py
-      - stages/entry.py
-      - aldet/acquisition
-      - aldet/datasets
-      - aldet/records
-      - aldet/study/check.py
-      - aldet/study/folder.py
-      - aldet/study/settings.py
+    deps: [data/code/check.json]
     params:
       - params.yaml:
     outs: [data/checked.json]
 
   generate:
     cmd: python -m stages.generate
-    deps:
-      - data/checked.json
-      - stages/entry.py
-      - stages/generate.py
-      - aldet/datasets/streets
-      - aldet/records
-      - aldet/study/folder.py
-      - aldet/study/generate.py
-      - aldet/study/settings.py
+    deps: [data/code/generate.json, data/checked.json]
     params: [generate]
     outs: [data/generated]
 
   prepare:
     cmd: python -m stages.prepare
     deps:
+      - data/code/prepare.json
       - data/checked.json
       - ${data.path}
-      - stages/entry.py
-      - stages/prepare.py
-      - aldet/datasets
-      - aldet/records
-      - aldet/study/folder.py
-      - aldet/study/prepare.py
-      - aldet/study/settings.py
     params: [data.labels, data.classes, split]
-    outs: [data/manifest.json, data/labels]
+    outs: [data/manifest.json, data/images, data/labels]
 
   pretrained:
     # Here coco, imagenet and none are files too, so one dependency tracks any weights.
     wdir: weights
     cmd: cd .. && python -m stages.pretrained
     deps:
+      - ../data/code/pretrained.json
       - ../data/checked.json
       - ${model.weights}
-      - ../stages/entry.py
-      - ../stages/pretrained.py
-      - ../aldet/datasets/pixels.py
-      - ../aldet/detectors
-      - ../aldet/records
-      - ../aldet/study/folder.py
-      - ../aldet/study/pretrained.py
-      - ../aldet/study/settings.py
     params:
       - ../params.yaml: [model]
     outs: [../data/pretrained.safetensors]
 
   first_batch:
     cmd: python -m stages.first_batch
-    deps:
-      - data/manifest.json
-      - data/pretrained.safetensors
-      - stages/entry.py
-      - stages/first_batch.py
-      - aldet/acquisition
-      - aldet/datasets/pixels.py
-      - aldet/detectors
-      - aldet/records
-      - aldet/study/first_batch.py
-      - aldet/study/folder.py
-      - aldet/study/score.py
-      - aldet/study/select.py
-      - aldet/study/settings.py
+    deps: [data/code/first_batch.json, data/manifest.json, data/images, data/pretrained.safetensors]
     params: [utility, aggregation, selection, seed, acquire, model, score, evaluate, stop]
-    outs: [data/design.json, data/scores/c00.json, data/selected/c00.json]
+    outs: [data/design.json, data/scores/c00.json, data/offered/c00.json]
+
+  annotate_first:
+    cmd: python -m stages.annotate c00
+    deps: [data/code/annotate.json, data/images/pool.json, data/labels/pool.npz, data/offered/c00.json]
+    params: [acquire, stop.images]
+    outs: [data/selected/c00.json, data/labelled/c00]
 
   train_first:
     foreach: {c00: none}
     do: &train
       cmd: python -m stages.train ${key}
       deps:
-        - data/manifest.json
-        - data/labels/pool.npz
+        - data/code/train.json
         - data/pretrained.safetensors
         - data/design.json  # what the strategy sets in the model; training never reads `utility`
-        - data/selected/${key}.json
-        - stages/entry.py
-        - stages/train.py
-        - aldet/datasets/pixels.py
-        - aldet/detectors
-        - aldet/records
-        - aldet/study/folder.py
-        - aldet/study/settings.py
-        - aldet/study/train.py
-        - aldet/training
+        - data/labelled/${key}
       params: [seed, model, train]
       outs:
         - data/models/${key}
@@ -115,44 +72,30 @@ stages:
     do: &evaluate
       cmd: python -m stages.evaluate ${key}
       deps:
-        - data/manifest.json
-        - data/labels
-        - data/selected/${key}.json
+        - data/code/evaluate.json
+        - data/images/test.json
+        - data/labels/test.npz
+        - data/images/val.json
+        - data/labels/val.npz
+        - data/labelled/${key}
         - data/models/${key}
-        - stages/entry.py
-        - stages/evaluate.py
-        - aldet/datasets/pixels.py
-        - aldet/detectors
-        - aldet/evaluation
-        - aldet/records
-        - aldet/study/evaluate.py
-        - aldet/study/folder.py
-        - aldet/study/settings.py
-      params: [evaluate, stop]
+      params: [evaluate, stop.target_ap50]
       outs:
         - metrics/cycles/${key}.json
         - data/predictions/${key}.npz
         - data/stop/${key}.json
 
-  score:  # no labels among its inputs
+  score:  # no labels among its inputs but those paid for
     foreach: ${cycles}
     do:
       cmd: python -m stages.score ${key}
       deps:
-        - data/manifest.json
-        - data/selected/${item}.json
+        - data/code/score.json
+        - data/images/pool.json
+        - data/labelled/${item}
         - data/models/${item}
         - data/stop/${item}.json
-        - stages/entry.py
-        - stages/score.py
-        - aldet/acquisition
-        - aldet/datasets/pixels.py
-        - aldet/detectors
-        - aldet/records
-        - aldet/study/folder.py
-        - aldet/study/score.py
-        - aldet/study/settings.py
-      params: [utility, aggregation, seed, score, acquire.batch, stop.images]
+      params: [utility, aggregation, seed, score, acquire, stop.images]
       outs:
         - data/scores/${key}.json
 
@@ -161,18 +104,26 @@ stages:
     do:
       cmd: python -m stages.select ${key}
       deps:
-        - data/selected/${item}.json
+        - data/code/select.json
         - data/scores/${key}.json
-        - stages/entry.py
-        - stages/select.py
-        - aldet/acquisition
-        - aldet/records
-        - aldet/study/folder.py
-        - aldet/study/select.py
-        - aldet/study/settings.py
-      params: [selection, seed, acquire.batch, stop.images]
+      params: [selection, seed, acquire]
+      outs:
+        - data/offered/${key}.json
+
+  annotate:  # the oracle: it charges the true cost
+    foreach: ${cycles}
+    do:
+      cmd: python -m stages.annotate ${key}
+      deps:
+        - data/code/annotate.json
+        - data/images/pool.json
+        - data/labels/pool.npz
+        - data/offered/${key}.json
+        - data/selected/${item}.json
+      params: [acquire, stop.images]
       outs:
         - data/selected/${key}.json
+        - data/labelled/${key}
 
   train:
     foreach: ${cycles}
@@ -185,26 +136,14 @@ stages:
   conclude:
     cmd: python -m stages.conclude
     deps:
-      - data/manifest.json
+      - data/code/conclude.json
+      - data/images
       - data/labels
       - data/scores
       - data/selected
       - data/models
       - data/predictions
       - metrics/cycles
-      - stages/conclude.py
-      - stages/entry.py
-      - aldet/acquisition
-      - aldet/datasets/pixels.py
-      - aldet/detectors
-      - aldet/evaluation
-      - aldet/records
-      - aldet/study/conclude.py
-      - aldet/study/evaluate.py
-      - aldet/study/examples.py
-      - aldet/study/folder.py
-      - aldet/study/score.py
-      - aldet/study/settings.py
     params: [utility, aggregation, seed, cycles, score, evaluate]
     outs: [data/final]
 
@@ -221,8 +160,7 @@ stages:
       - data/design.json
       - data/final
       - metrics/cycles
-      - stages/entry.py
-      - stages/report.py
+      - data/code/report.json
       - aldet  # all of it enters the run's fingerprint
     params:
       - params.yaml:

@@ -1,5 +1,7 @@
 """Scoring and selecting from Python. docs/labelling.md describes the arguments."""
 
+import math
+import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +17,7 @@ from aldet.labelling.labelled import read_rounds
 from aldet.labelling.lookalikes import Lookalikes, signature
 from aldet.labelling.pool import Pool, list_pool
 from aldet.labelling.scoring import Scorer, rank
+from aldet.records.budget import PER_BOX, PER_IMAGE, Budget, Prices
 from aldet.records.errors import AldetError
 from aldet.records.files import load
 from aldet.records.progress import track
@@ -25,6 +28,7 @@ Place = str | Path
 Places = Place | Sequence[Place]
 
 LABELLED = "already labelled"
+SCORED_FOR = Budget(20_000, PER_BOX)  # by strategies that put a batch together
 
 
 def score(
@@ -42,7 +46,8 @@ def score(
     scorer = Scorer(_path(detections), _path(model), strategy, _path(params), seed)
     notes = Notes()
     folder, rounds = _open(pool, labels, image_folders, notes)
-    ranking = rank(scorer, folder, rounds, None, notes, None)
+    with tempfile.TemporaryDirectory() as work:
+        ranking = rank(scorer, folder, rounds, SCORED_FOR, notes, Path(work), None)
     return {name: ranking.scores[name] for name in ranking.names}
 
 
@@ -52,6 +57,9 @@ def select(
     *,
     images: int | None = None,
     boxes: int | None = None,
+    money: float | None = None,
+    price_image: float = 0,
+    price_box: float = 0,
     labels: Places = (),
     detections: Place | None = None,
     model: Place | None = None,
@@ -64,23 +72,22 @@ def select(
     image_url: str | None = None,
     seed: int = 0,
 ) -> Batch:
-    """Write the next batch to the new folder `out`, under a budget of `images` or `boxes`.
+    """Write the next batch to the new folder `out`, for `images`, `boxes` or `money`.
 
     `earlier` are the batches already handed out: by default, those beside `out`.
     """
-    if (images is None) == (boxes is None) or (images or boxes or 0) < 1:
-        raise AldetError("Give one budget above 0: --images or --boxes.")
+    budget = _budget(images, boxes, money, Prices(price_image, price_box))
     if not (0 <= near <= 1 and 0 <= min_confidence <= 1):
         raise AldetError("--near and --min-confidence must be from 0 to 1.")
     scorer = Scorer(_path(detections), _path(model), strategy, _path(params), seed)
     notes, out = Notes(), Path(out).expanduser().resolve()
     beside = sorted(file.parent for file in out.parent.glob(f"[!.]*/{BATCH_FILE}"))
     handed_out = beside if earlier is None else _paths(earlier)
-    with new_folder(out, Path(pool).expanduser().resolve()) as scratch:
+    with new_folder(out, Path(pool).expanduser().resolve()) as (scratch, work):
         folder, rounds = _open(pool, labels, image_folders, notes, handed_out)
         known = _known(rounds, handed_out, near, notes)
-        ranking = rank(scorer, folder, rounds, images, notes, scratch / "model.safetensors")
-        picks, skipped = fill(folder, ranking, known, images, boxes, min_confidence)
+        ranking = rank(scorer, folder, rounds, budget, notes, work, scratch / "model.safetensors")
+        picks, skipped = fill(folder, ranking, known, budget, min_confidence)
         if not picks:
             raise AldetError(
                 f"Every image in {pool} is labelled, handed out, unreadable or nearly the same as "
@@ -92,6 +99,19 @@ def select(
         url = image_url.rstrip("/") + "/" if image_url else local_files_url(out)
         write_batch(scratch, batch, folder.root, url, _coco_ids(rounds))
     return batch
+
+
+def _budget(images: int | None, boxes: int | None, money: float | None, prices: Prices) -> Budget:
+    units = [(images, PER_IMAGE), (boxes, PER_BOX), (money, prices)]
+    given = [Budget(amount, unit) for amount, unit in units if amount is not None]
+    if len(given) != 1 or not 0 < given[0].amount < math.inf:
+        raise AldetError("Give one budget above 0: --images, --boxes or --money.")
+    sound = all(0 <= price < math.inf for price in (prices.image, prices.box))
+    if not sound or (money is None) == bool(prices.image or prices.box):
+        raise AldetError("Give --money together with --price-image or --price-box, of 0 or more.")
+    if given[0].amount < given[0].prices.of(1, 1.0):
+        raise AldetError("That budget does not pay for one image. Raise it.")
+    return given[0]
 
 
 def _open(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from aldet.datasets.locate import IMAGE_SUFFIXES, files_in
-from aldet.datasets.pixels import checked_size
+from aldet.datasets.pixels import checked_size, file_digest
 from aldet.datasets.streets.write import write_streets
 from aldet.records.images import Image, ImageSet
 
@@ -20,5 +20,9 @@ def frames(given: Path | None, count: int) -> Iterator[ImageSet]:
         folder = given or Path(scratch)
         files = files_in(folder, IMAGE_SUFFIXES)[:count]
         yield ImageSet(
-            folder, [Image(f.stem, str(f.relative_to(folder)), *checked_size(f), "") for f in files]
+            folder,
+            [
+                Image(f.stem, str(f.relative_to(folder)), *checked_size(f), file_digest(f))
+                for f in files
+            ],
         )

@@ -6,6 +6,7 @@ weights stands a detector trained on other frames with three classes. As with CO
 predictors are then replaced.
 """
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,9 @@ from aldet.evaluation.evaluate import evaluate
 from aldet.records.images import ImageSet
 from aldet.records.predictions import Predictions
 from aldet.records.sections import ClassSet, TrainSettings
+from aldet.records.workspace import Workspace
 from aldet.study.preset import preset_settings
-from aldet.training.loop import fit
+from aldet.training.loop import Lesson, fit
 from benchmarks.results import record
 
 SMALLER: dict[str, Any] = {
@@ -33,15 +35,22 @@ SMALLER: dict[str, Any] = {
         "strides": [8, 16],
         "anchors": [[8, 16], [32, 64]],
         "proposals": 100,
+        "precision": "float32",
     },
-    "train": {"frozen": 5, "proposals": 100, "rois": 32, "augment": {"probability": 0.0}},
+    "train": {
+        "at_once": None,
+        "frozen": 5,
+        "proposals": 100,
+        "rois": 32,
+        "augment": {"probability": 0.0},
+    },
 }
 STAND_IN = {"lr": 1e-3, "batch": 4, "epochs": 4, "beta2": 0.99, "schedule": "cosine"}
 PACKAGE_EPS = 1e-5
 
 
 def main(data: Path) -> None:
-    settings = preset_settings("bdd100k", SMALLER)
+    settings, store = preset_settings("bdd100k", SMALLER), tempfile.TemporaryDirectory()
 
     def train(
         classes: ClassSet, half: int, weights: Weights, recipe: TrainSettings
@@ -50,7 +59,9 @@ def main(data: Path) -> None:
         pool = ImageSet(data, splits.manifest.pool[half::2])
         val = ImageSet(data, splits.manifest.val)
         detector = on_best_device(start(settings.model, splits.manifest.classes, weights, seed=0))
-        losses = fit(detector, pool, splits.labels["pool"].only(pool.ids), recipe, seed=0)
+        work = Workspace(features=Path(store.name))
+        lesson = Lesson(pool, splits.labels["pool"].only(pool.ids), recipe, work=work)
+        losses = fit(detector, lesson, seed=0).losses
         found = Predictions.collect(val.ids, detect(detector, val))
         ap50 = evaluate(splits.labels["val"], found).classes["car" if half else "vehicle"].ap50
         epoch = len(losses) // recipe.epochs

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
-from torchvision.ops import MultiScaleRoIAlign
+from torch.nn.utils.rnn import pad_sequence
 
+from aldet.detectors.backbones import AbsorbedNorm, NormedConv
 from aldet.detectors.inputs import in_order, sizes_of, stream
-from aldet.detectors.rcnn.decode import decode_detections
+from aldet.detectors.rcnn.decode import Proposals, decode_detections
 from aldet.detectors.rcnn.network import Rcnn
 from aldet.detectors.rcnn.thinned import Masks
 from aldet.records.evidence import Evidence
@@ -28,15 +29,17 @@ class FixedDropout(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         mask = x.new_zeros(x.shape[1])
-        mask[self.kept] = x.shape[1] / len(self.kept)
+        mask[self.kept.to(x.device)] = x.shape[1] / len(self.kept)
         return x * mask.view(-1, *[1] * (x.ndim - 2))
 
 
 def plain_network(detector: Rcnn) -> Rcnn:
-    plain, settings = copy.deepcopy(detector), detector.settings
+    """A copy whose backbone has torchvision's own layers again."""
+    plain = copy.deepcopy(detector)
     plain.eval()
-    levels = [str(level) for level in range(len(settings.strides))]
-    plain.roi_heads.box_roi_pool = MultiScaleRoIAlign(levels, settings.roi_size, sampling_ratio=2)
+    for module in plain.body.modules():
+        if isinstance(module, NormedConv | AbsorbedNorm):
+            module.__class__ = type(module).__mro__[1]
     return plain
 
 
@@ -56,10 +59,13 @@ def plain_gather(
         sizes, features, samples = sizes_of(batch), None, []
         for each in masks:
             apply_masks(plain, each)
-            if features is None or not trunk_once:
-                features = plain.backbone.fpn(plain.body_features(batch))
-            proposals, _ = plain.rpn(plain.image_list(sizes), features)
-            rois = heads.box_roi_pool(features, proposals, sizes)
-            logits, offsets = heads.box_predictor(heads.box_head(rois))
-            samples.append(decode_detections(plain, logits, offsets, proposals, sizes))
+            with plain.mixed():
+                if features is None or not trunk_once:
+                    features = plain.backbone.fpn(plain.body_features(batch))
+                proposals, _ = plain.rpn(plain.image_list(sizes), features)
+                boxes = pad_sequence(proposals, batch_first=True).float()
+                rois = heads.box_roi_pool(features, list(boxes), sizes)
+                logits, offsets = heads.box_predictor(heads.box_head(rois))
+            real = Proposals(boxes, boxes[..., 2] > 0)
+            samples.append(decode_detections(logits.float(), offsets.float(), real, sizes))
         yield from (Evidence(of_image) for of_image in zip(*samples, strict=True))

@@ -7,19 +7,22 @@ from pathlib import Path
 import torch
 import typer
 
+from aldet.acquisition.rounds import Round
 from aldet.acquisition.strategies import find_strategy
 from aldet.detectors.base import Detector, on_best_device
 from aldet.detectors.inference import gather
 from aldet.detectors.pretrained import Weights, fetch, start
 from aldet.detectors.ssd.network import Ssd
+from aldet.records.budget import Budget
 from aldet.records.evidence import Need
 from aldet.records.images import ImageSet
+from aldet.records.workspace import Workspace
 from aldet.study.preset import preset_settings
-from aldet.study.score import score_images
+from aldet.study.scoring import Scoring
 from benchmarks.frames import frames
 from benchmarks.results import record
 
-SETTINGS = preset_settings("voc07")
+SETTINGS = preset_settings("voc07", {"model": {"precision": "float32"}})
 PLAIN = "entropy"  # one pass of the plain network, which has no dropout
 DETECTIONS = 50
 
@@ -52,7 +55,8 @@ def main(images: Path | None = None, count: int = 22, rounds: int = 3) -> None:
         for _ in range(rounds):  # taking turns, so that a slow spell hits all
             for name, (detector, _) in models.items():
                 began = time.perf_counter()
-                score_images(find_strategy(name), detector, pool, pool, 1, SETTINGS.score, seed=0)
+                scoring = Scoring(find_strategy(name), detector, SETTINGS.score, Workspace())
+                scoring.scores(pool, pool, Round(Budget(1), 20))
                 seconds[name].append((time.perf_counter() - began) / len(pool))
     median = {name: statistics.median(times) for name, times in seconds.items()}
     ratios = {f"{k}_vs_plain": round(v / median[PLAIN], 2) for k, v in median.items() if k != PLAIN}

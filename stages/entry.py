@@ -1,10 +1,14 @@
 """What every stage does: open the study, run one step, and show a fault as one message."""
 
 import gc
+import os
 import sys
 from collections.abc import Callable
 
+import psutil
+
 from aldet.records.errors import AldetError
+from aldet.records.workspace import end_with
 from aldet.study.folder import Study
 
 
@@ -14,10 +18,17 @@ def run(step: Callable[..., object]) -> None:
     # Importing torch makes a million objects. Sweeping them less often, and not at all on exit,
     # saves a second in every stage.
     gc.set_threshold(100_000)
+    if "DVC_STAGE" in os.environ:  # DVC is the first ancestor that is not the stage's own shell
+        ancestors = psutil.Process().parents()
+        end_with(next(p for p in ancestors if "-m stages." not in " ".join(p.cmdline())))
     try:
-        step(Study.open(), *(int(name.removeprefix("c")) for name in sys.argv[1:]))
+        study = Study.open()
+        with study.locked():
+            step(study, *(int(name.removeprefix("c")) for name in sys.argv[1:]))
     except AldetError as error:
         sys.exit(f"\nError: {error}\n")
+    except OSError as error:
+        sys.exit(f"\nError: {error}. Put that right, and run the same command to go on.\n")
     except KeyboardInterrupt:
         sys.exit(130)
     gc.freeze()

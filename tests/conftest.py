@@ -1,4 +1,6 @@
 import os
+import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -15,3 +17,8 @@ def finished(tmp_path_factory):
     study = Study(tmp_path_factory.mktemp("study"), tiny_settings())
     run_study(study)
     return study
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return replace(finished, root=shutil.copytree(finished.root, tmp_path / "copy"))

@@ -30,6 +30,14 @@ TINY = {
     "train": {"epochs": 1, "min_steps": 12},
     "score": {"samples": 3},
 }
+PAPER_SHAPE = {
+    "backbone": "resnet18",
+    "image_size": [256, 144],
+    "strides": [4, 8, 16, 32],
+    "anchors": [[32], [64], [128], [256], [512]],
+    "roi_size": 7,
+    "dropout": 0.5,
+}
 
 
 def merged(base, changes):

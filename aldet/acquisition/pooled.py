@@ -1,23 +1,12 @@
 """Scores that depend on the whole pool, and not on one image alone."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from aldet.acquisition.aggregations import aggregate
+from aldet.acquisition.rounds import PoolValues
 from aldet.records.boxes import Floats
 
 CONFIDENT = 0.5
-
-
-@dataclass(frozen=True)
-class PoolValues:
-    """What a utility's measure gave for each image."""
-
-    pool: list[Floats]
-    labelled: list[Floats]  # empty unless the utility asks for them
-    aggregation: str
-    count: int  # of images to be chosen
 
 
 def z_scored(values: PoolValues) -> Floats:
@@ -61,7 +50,7 @@ def core_set(values: PoolValues) -> Floats:
     known = np.array(values.labelled or [points.mean(axis=0)], float)
     blocks = np.array_split(known, len(known) // 256 + 1)
     nearest, chosen = np.min([distances(block) for block in blocks], axis=0), {}
-    for _ in range(min(values.count, len(points))):
+    for _ in range(min(values.round.count, len(points))):
         farthest = int(nearest.argmax())
         chosen[farthest] = nearest[farthest]
         nearest = np.minimum(nearest, distances(points[[farthest]]))

@@ -1,17 +1,10 @@
-"""Selections: from the pool's scores to a batch."""
+"""Selections: from the pool's scores to the order in which images are offered for labelling."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from aldet.records.boxes import Floats, Ints
-
-
-@dataclass(frozen=True)
-class Choice:
-    indices: Ints  # best first
-    tied_share: float  # of the batch, chosen by lot. Near 1, the strategy is random sampling.
 
 
 def lots(names: list[str], seed: int) -> dict[str, float]:
@@ -19,12 +12,15 @@ def lots(names: list[str], seed: int) -> dict[str, float]:
     return dict(zip(names, np.random.default_rng(seed).random(len(names)).tolist(), strict=True))
 
 
-def top_k(scores: Floats, k: int, rng: np.random.Generator) -> Choice:
-    """The k highest of (M,) scores, or all M if there are fewer. Ties go by lot."""
-    order = np.lexsort((rng.permutation(len(scores)), -scores))
-    chosen = order[:k]
-    best_left_out = scores[order[k]] if len(order) > k else np.nan
-    return Choice(chosen, float(np.mean(scores[chosen] == best_left_out)))
+def top_k(scores: Floats, k: int, rng: np.random.Generator) -> Ints:
+    """The k highest of (M,) scores, best first, or all M if there are fewer. Ties go by lot."""
+    return np.lexsort((rng.permutation(len(scores)), -scores))[:k]
 
 
-SELECTIONS: dict[str, Callable[[Floats, int, np.random.Generator], Choice]] = {"top_k": top_k}
+def tied_share(offered: list[float], taken: int) -> float:
+    """How much of a batch was chosen by lot. Near 1, the strategy is random sampling."""
+    best_left_out = offered[taken] if len(offered) > taken else None
+    return offered[:taken].count(best_left_out) / taken if best_left_out is not None else 0.0
+
+
+SELECTIONS: dict[str, Callable[[Floats, int, np.random.Generator], Ints]] = {"top_k": top_k}

@@ -1,15 +1,24 @@
 """The table of utilities, and the names that strategies answer to."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from aldet.acquisition import utilities
+import numpy as np
+
+from aldet.acquisition import proxies, utilities
 from aldet.acquisition.aggregations import AGGREGATIONS, aggregate
-from aldet.acquisition.pooled import PoolValues, core_set, z_scored
+from aldet.acquisition.cald import cald, consistency
+from aldet.acquisition.gain import expected_counts, gain_per_cost
+from aldet.acquisition.pal import pal
+from aldet.acquisition.pooled import core_set, z_scored
+from aldet.acquisition.ppal import ppal
+from aldet.acquisition.rounds import Measure, PoolValues, Round
+from aldet.acquisition.table import detection_table
 from aldet.records.boxes import Floats
 from aldet.records.errors import AldetError, suggest
 from aldet.records.evidence import UNCERTAINTIES, Evidence, Need
+from aldet.records.journal import Values
 from aldet.records.sections import ModelSettings
 
 
@@ -17,14 +26,18 @@ from aldet.records.sections import ModelSettings
 class Utility:
     summary: str
     needs: Need  # only this evidence is computed
-    measures: list[Callable[[Evidence], Floats]]  # several are aggregated apart, then averaged
+    measures: list[Measure]  # several are aggregated apart, then averaged
     sampled: bool = True  # whether it compares dropout samples, or reads a single one
     passes: int | None = None  # a fixed number of dropout samples; 0 turns dropout off
     pooled: Callable[[PoolValues], Floats] | None = None  # from all images' values to scores
     reads_labelled: bool = False  # whether `pooled` also needs the labelled images' values
-    aggregation: str = "mean"  # unless another is asked for
+    aggregation: str | None = "mean"  # unless another is asked for; None if it has no use for one
     model: dict[str, object] = field(default_factory=dict)  # settings that it needs
     model_if_off: dict[str, object] = field(default_factory=dict)  # only where the user has none
+
+    @property
+    def asks_model(self) -> bool:
+        return self.needs not in Need.PICTURE
 
     def passes_given(self, samples: int, detector: str) -> int:
         """A single pass keeps dropout on in Schneegans et al., and has none in Choi et al."""
@@ -33,7 +46,6 @@ class Utility:
         return samples if self.sampled else int(detector == "faster_rcnn")
 
 
-PER_IMAGE = Need.EMBEDDING | Need.LOSS  # with these, or nothing, there is nothing to aggregate
 OFF = {"head": "plain", "dropout": 0, "members": 1}
 
 
@@ -61,8 +73,26 @@ def _mc_dropout(passes: int | None) -> Utility:
     )
 
 
+def _counting(summary: str, measure: Measure) -> Utility:
+    return Utility(summary, Need.DETECTIONS, [measure], sampled=False, passes=0, aggregation="sum")
+
+
+def _batch(
+    summary: str,
+    measure: Measure,
+    choose: Callable[[PoolValues], Floats],
+    reads_labelled: bool,
+    also: Need = Need.NOTHING,
+) -> Utility:
+    """One pass without dropout, and a rule of its own for putting a batch together."""
+    needs = Need.DETECTIONS | also
+    return Utility(summary, needs, [measure], False, 0, choose, reads_labelled, aggregation=None)
+
+
 UTILITIES = {
-    "random": Utility("uniform sampling, the baseline", Need.NOTHING, [], sampled=False),
+    "random": Utility(
+        "uniform sampling, the baseline", Need.NOTHING, [], sampled=False, aggregation=None
+    ),
     "entropy": Utility(
         "entropy of each detection's classes", Need.DETECTIONS, [utilities.entropy], sampled=False
     ),
@@ -104,6 +134,7 @@ UTILITIES = {
         sampled=False,
         passes=0,
         pooled=core_set,
+        aggregation=None,
         reads_labelled=True,
     ),
     "llal": Utility(
@@ -112,9 +143,24 @@ UTILITIES = {
         [utilities.predicted_loss],
         sampled=False,
         passes=0,
+        aggregation=None,
         model={"loss_module": True},
     ),
+    # The first paper's leads: proxies, and the controls that any claim about cost must beat
+    "edges": Utility("edge density, with no model", Need.PICTURE, [proxies.edges], sampled=False),
+    "object_count": _counting("the number of confident detections", proxies.objects),
+    "most_boxes": _counting("the predicted number of boxes", proxies.expected_boxes),
+    "fewest_boxes": _counting("the same, lowest first", proxies.spared_boxes),
+    # Later methods, and ours
+    "ppal": _batch("uncertainty by class difficulty, then diversity", detection_table, ppal, True),
+    "pal": _batch(
+        "a learnt doubt, with quotas for rare classes", detection_table, pal, True, Need.SUPPORT
+    ),
+    "cald": _batch("consistency under four views", consistency, cald, False, Need.VIEWS),
+    "gain": _batch("expected gain in mean AP for the cost", expected_counts, gain_per_cost, False),
 }
+
+RECOMMENDED = "gain"  # docs/results.md has the evidence
 
 # The paper's codes spell output, utility and aggregation. Its Table 1 was not available to us,
 # so the codes that its text does not mention follow the same pattern.
@@ -149,7 +195,7 @@ class Strategy:
     @property
     def name(self) -> str:
         """One name however it was asked for: `bald` for cbm, `bald-max` for cbx."""
-        plain = self.aggregation == self.utility.aggregation or self.utility.needs in PER_IMAGE
+        plain = self.utility.aggregation in (self.aggregation, None)
         return self.utility_name if plain else f"{self.utility_name}-{self.aggregation}"
 
     def design(self, model: ModelSettings) -> ModelSettings:
@@ -158,18 +204,18 @@ class Strategy:
         missing = {k: v for k, v in utility.model_if_off.items() if given[k] == OFF[k]}
         return model.model_copy(update=missing | utility.model)
 
-    def scores(
-        self, pool: Iterable[Evidence], labelled: Iterable[Evidence] = (), count: int = 1
-    ) -> list[float]:
-        """`count` is the size of the batch to be chosen."""
-        if not self.utility.pooled:
-            return [self.score(evidence) for evidence in pool]
-        (measure,) = self.utility.measures
-        values = [*map(measure, pool)], [*map(measure, labelled)]
-        scores: list[float] = self.utility.pooled(
-            PoolValues(*values, self.aggregation, count)
-        ).tolist()
-        return scores
+    def values(self, evidence: Evidence, min_cluster_size: int = 1) -> Values:
+        """All that is kept of an image: its score, unless that depends on the whole pool."""
+        evidence = replace(evidence, min_cluster_size=min_cluster_size)
+        if self.utility.pooled:
+            return [measure(evidence) for measure in self.utility.measures]
+        return [np.array(self.score(evidence))]
+
+    def scores(self, pool: list[Values], labelled: list[Values], now: Round) -> list[float]:
+        own, known = ([values[0] for values in images] for images in (pool, labelled))
+        pooled = self.utility.pooled
+        scores = pooled(PoolValues(own, known, self.aggregation, now)) if pooled else own
+        return [float(score) for score in scores]
 
     def score(self, evidence: Evidence) -> float:
         measures = self.utility.measures
@@ -180,9 +226,12 @@ def find_strategy(name: str, aggregation: str = "auto") -> Strategy:
     """`name` is a utility, a code of the paper, or a utility and aggregation: `bald-max`."""
     utility, _, implied = name.partition("-")
     utility, implied = CODES.get(name, (utility, implied))
+    utility = RECOMMENDED if utility == "recommended" else utility
     if utility not in UTILITIES:
-        raise AldetError(f"There is no utility {name!r}. {suggest(name, [*UTILITIES, *CODES])}")
-    chosen = (implied or UTILITIES[utility].aggregation) if aggregation == "auto" else aggregation
+        known = ["recommended", *UTILITIES, *CODES]
+        raise AldetError(f"There is no utility {name!r}. {suggest(name, known)}")
+    own = implied or UTILITIES[utility].aggregation or "mean"
+    chosen = own if aggregation == "auto" else aggregation
     if chosen not in AGGREGATIONS:
         raise AldetError(f"There is no aggregation {chosen!r}. {suggest(chosen, AGGREGATIONS)}")
     if implied and implied != chosen and UTILITIES[utility].measures:

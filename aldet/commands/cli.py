@@ -34,6 +34,9 @@ def select(
     out: Annotated[Path, typer.Option(help="A new folder for the batch.")],
     images: Annotated[int | None, typer.Option(help="The budget, in images.")] = None,
     boxes: Annotated[int | None, typer.Option(help="Or the budget in estimated boxes.")] = None,
+    money: Annotated[float | None, typer.Option(help="Or in money, at these two prices.")] = None,
+    price_image: Annotated[float, typer.Option(help="What an image costs.")] = 0,
+    price_box: Annotated[float, typer.Option(help="What each of its boxes adds.")] = 0,
     labels: Annotated[
         list[Path] | None, typer.Option(help="Labels so far, to train on. Repeat for each round.")
     ] = None,
@@ -41,9 +44,7 @@ def select(
         Path | None, typer.Option(help="Select from this output of another detector.")
     ] = None,
     model: Annotated[Path | None, typer.Option(help="Or use this saved model.")] = None,
-    strategy: Annotated[
-        str | None, typer.Option(help="By default bald, or entropy with --detections.")
-    ] = None,
+    strategy: Annotated[str | None, typer.Option(help="By default, recommended.")] = None,
     params: Annotated[
         Path | None, typer.Option(help="A params.yaml whose model, train and score to use.")
     ] = None,
@@ -69,6 +70,9 @@ def select(
         out,
         images=images,
         boxes=boxes,
+        money=money,
+        price_image=price_image,
+        price_box=price_box,
         labels=labels or [],
         detections=detections,
         model=model,
@@ -173,15 +177,16 @@ def preset(
 def strategies() -> None:
     """List the named strategies and their settings."""
     from aldet.acquisition.aggregations import AGGREGATIONS
-    from aldet.acquisition.strategies import CODES, UTILITIES
+    from aldet.acquisition.strategies import CODES, RECOMMENDED, UTILITIES
     from aldet.records.evidence import GIVES
 
     print(f"{'Utility':20}{'Passes':8}{'Detector':13}Value")
     for name, utility in UTILITIES.items():
-        passes = utility.passes or ("T" if utility.sampled else int(bool(utility.needs)))
+        passes = utility.passes or ("T" if utility.sampled else int(utility.asks_model))
         able = [detector for detector, gives in GIVES.items() if utility.needs in gives]
         print(f"{name:19} {passes:<8}{able[0] if len(able) == 1 else 'both':13}{utility.summary}")
     print(f"\nT is score.samples. Aggregations: {', '.join(AGGREGATIONS)}.")
+    print(f"`recommended` is {RECOMMENDED}.")
     print("A strategy is a utility (with its own aggregation), both as in bald-max, or a code:\n")
     print(f"{'Code':6}{'Utility':20}Aggregation")
     for code, (name, aggregation) in CODES.items():
@@ -194,18 +199,23 @@ def grid(
         list[str],
         typer.Argument(
             help="Strategies; `ceiling` for one training on all labels; `paper` for the "
-            "first paper's 16 and the ceiling; `choi` for the second's eight."
+            "first paper's 16 and the ceiling; `choi` for the second's eight; "
+            "`cost` for the twelve of the study of cost."
         ),
     ],
     seeds: Annotated[str, typer.Option(help="Separated by commas.")] = "0,1,2",
     sweep: Annotated[
         list[str] | None, typer.Option(help="Also vary a setting: train.lr=0.003,0.01.")
     ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Runs at one time. By default, one for each GPU.")
+    ] = None,
+    part: Annotated[str, typer.Option(help="This machine's share of the seeds, as 1/2.")] = "1/1",
 ) -> None:
     """Run strategies x seeds as named DVC experiments, skipping those that have finished."""
     from aldet.commands.grid import run_grid
 
-    run_grid(_study_folder(), names, seeds, sweep or [])
+    run_grid(_study_folder(), names, seeds, sweep or [], jobs, part)
 
 
 @app.command()
@@ -224,6 +234,16 @@ def compare(
     from aldet.commands.compare import run_compare
 
     run_compare(_study_folder(), names or [], current, sweep or [])
+
+
+@app.command()
+def prune(
+    delete: Annotated[bool, typer.Option("--delete", help="Else it only lists them.")] = False,
+) -> None:
+    """Drop old checkpoints and stored features. Every selection and metric stays."""
+    from aldet.commands.prune import prune
+
+    prune(_study_folder(), delete)
 
 
 def _study_folder() -> Path:

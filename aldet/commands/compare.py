@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from aldet.commands.experiments import Experiment, cache_folder, final_files, read_experiments
-from aldet.commands.workshop import workshop
+from aldet.commands.workshop import alone, workshop
 from aldet.records.errors import AldetError, suggest
 from aldet.records.files import decode
 from aldet.records.results import Difficulty, Examples
@@ -54,7 +54,7 @@ def _named(experiments: list[Experiment], patterns: list[str]) -> list[Experimen
 
 def _current(root: Path, experiments: list[Experiment], sweep: list[str]) -> list[Experiment]:
     settings = Study.open(root).settings.model_dump()
-    with workshop(root, "compare") as shop:
+    with alone(root, "compare"), workshop(root, "compare") as shop:
         now = shop.fingerprint(settings)
     kept = [each for each in experiments if matches(each.run, settings, now, sweep)]
     if others := len(experiments) - len(kept):

@@ -63,18 +63,19 @@ def cache_folder(root: Path) -> Path:
     return Path(done.stdout.strip())
 
 
+def cached(cache: Path, md5: str) -> Path:
+    return cache / "files" / "md5" / md5[:2] / md5[2:]
+
+
 def final_files(root: Path, cache: Path, experiment: Experiment) -> dict[str, bytes] | None:
     """The experiment's data/final folder, or None if it is no longer in DVC's cache."""
-
-    def cached(md5: str) -> bytes:
-        return (cache / "files" / "md5" / md5[:2] / md5[2:]).read_bytes()
-
     # Parsing a lock file of 120 stages takes seconds, so cut out the one stage first.
     lock = git(root, "show", f"{experiment.commit}:dvc.lock")
     lines = lock.partition("\n  conclude:\n")[2].splitlines()
     end = next((i for i, line in enumerate(lines) if not line.startswith("   ")), len(lines))
     (folder,) = YAML(typ="safe").load("\n".join(lines[:end]))["outs"]
     try:
-        return {file["relpath"]: cached(file["md5"]) for file in json.loads(cached(folder["md5"]))}
+        files = json.loads(cached(cache, folder["md5"]).read_bytes())
+        return {file["relpath"]: cached(cache, file["md5"]).read_bytes() for file in files}
     except FileNotFoundError:
         return None

@@ -1,67 +1,54 @@
 """`aldet grid`: strategies x seeds as named DVC experiments."""
 
-import re
 import shlex
 import time
-from dataclasses import dataclass, replace
-from itertools import count, product
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from tqdm import tqdm
 
-from aldet.acquisition.strategies import CODES, find_strategy
 from aldet.commands.experiments import experiment_commits, read_experiments
-from aldet.commands.workshop import Workshop, workshop
+from aldet.commands.jobs import CEILING, Job, plan
+from aldet.commands.slots import slots, visible_gpus
+from aldet.commands.workshop import Workshop, alone, workshop
 from aldet.records.errors import AldetError, first_few
-from aldet.records.results import Fingerprint, Run
 from aldet.report.arms import BASELINE
-from aldet.report.fairness import check_sweep, is_ceiling, matches, variant
+from aldet.report.fairness import check_sweep
 from aldet.study.check import check_paths, check_strategy
 from aldet.study.folder import Study
-from aldet.study.settings import Settings, chain, parse_settings
-
-CEILING = "ceiling"
-SETS = {
-    "paper": [*CODES, "all", CEILING],
-    "choi": ["random", "entropy", "core_set", "llal", "mc25", "ensemble", "gmm", "eff"],
-}
-WHOLE_POOL = 10**9
+from aldet.study.settings import parse_settings
 
 
-@dataclass(frozen=True)
-class Job:
-    strategy: str
-    variant: str
-    settings: dict[str, Any]
-
-    @property
-    def name(self) -> str:
-        parts = [self.strategy, self.variant, f"s{self.settings['seed']}"]
-        return re.sub(r"[^\w.]+|\.{2,}", "-", "-".join(parts))
-
-    def is_done_by(self, run: Run, now: Fingerprint) -> bool:
-        if run.seed != self.settings["seed"] or not matches(run, self.settings, now, []):
-            return False
-        return self.strategy == (CEILING if is_ceiling(run) else run.strategy)
-
-
-def run_grid(root: Path, names: list[str], seeds: str, sweeps: list[str]) -> None:
+def run_grid(
+    root: Path, names: list[str], seeds: str, sweeps: list[str], at_once: int | None, part: str
+) -> None:
     settings = Study.open(root).settings
     sweep = dict(map(_parse_sweep, sweeps))
     check_sweep(list(sweep), settings.model_dump())
-    jobs = plan(settings, names, _parse_seeds(seeds), sweep)
+    jobs = _part_of(plan(settings, names, _parse_seeds(seeds), sweep), part)
     for job in jobs:
         study = Study(root, parse_settings(job.settings))
         check_strategy(study)
         check_paths(study)
 
-    with workshop(root, "grid") as shop:
+    processes = max(job.settings["train"]["processes"] for job in jobs)
+    environments = slots(visible_gpus(), processes, at_once)[: len(jobs)]
+    with alone(root, "grid"), ExitStack() as stack:
+        shops = [
+            stack.enter_context(workshop(root, "grid", slot, environment))
+            for slot, environment in enumerate(environments)
+        ]
         print("Checking the data and earlier runs", flush=True)
         first_of_variant = {job.variant: job for job in reversed(jobs)}
-        now = {name: shop.fingerprint(job.settings) for name, job in first_of_variant.items()}
+        now = {name: shops[0].fingerprint(job.settings) for name, job in first_of_variant.items()}
         earlier, done, waiting = read_experiments(root), [], []
         for job in jobs:
             if same := [e.name for e in earlier if job.is_done_by(e.run, now[job.variant])]:
@@ -69,7 +56,7 @@ def run_grid(root: Path, names: list[str], seeds: str, sweeps: list[str]) -> Non
             else:
                 waiting.append(job)
         print(f"{len(jobs)} runs: {len(done)} finished earlier, {len(waiting)} to do", flush=True)
-        finished, failed = _work(shop, waiting)
+        finished, failed = _work(shops, waiting)
 
     if done := done + finished:
         options = "".join(f" --sweep {shlex.quote(key)}" for key in sweep)
@@ -87,50 +74,49 @@ def run_grid(root: Path, names: list[str], seeds: str, sweeps: list[str]) -> Non
         )
 
 
-def plan(
-    settings: Settings, names: list[str], seeds: list[int], sweep: dict[str, list[Any]]
-) -> list[Job]:
-    """Seed by seed, so that an unfinished grid already has whole pairs."""
-    names = [each for name in names for each in (SETS.get(name, [name]))]
-    strategies = dict.fromkeys(n if n == CEILING else find_strategy(n).name for n in names)
-    jobs = {}
-    for seed, values, strategy in product(seeds, product(*sweep.values()), strategies):
-        params = settings.model_dump() | {"utility": strategy, "aggregation": "auto", "seed": seed}
-        for key, value in zip(sweep, values, strict=True):
-            _set(params, key, value)
-        params = parse_settings(params).model_dump()
-        if strategy == CEILING:
-            if seed != seeds[0] and len(strategies) > 1:  # alone, it is what is being studied
-                continue
-            params |= {"utility": BASELINE, "cycles": {}}
-            params["acquire"] |= {"first": WHOLE_POOL, "first_by": "random"}
-            params["stop"] |= {"images": None}
-        swept = variant(params, list(sweep), strategy == CEILING)
-        jobs[strategy, swept, seed] = Job(strategy, swept, params)
-    return list(jobs.values())
-
-
-def _work(shop: Workshop, jobs: list[Job]) -> tuple[list[str], list[str]]:
+def _work(shops: list[Workshop], jobs: list[Job]) -> tuple[list[str], list[str]]:
     """The names of the experiments that finished, and of those that failed."""
-    finished, failed, began = [], [], time.monotonic()
-    layout = "{desc} {bar} {n}/{total} runs{postfix}"
-    with tqdm(total=len(jobs), bar_format=layout, disable=None, leave=False) as bar:
-        for number, job in enumerate(jobs, 1):
-            name = _free_name(shop.root, job.name)
-            bar.write(f"[{number}/{len(jobs)}] {name}")
+    names = [_free_name(shops[0].root, job.name) for job in jobs]
+    waiting, failed, began = deque(enumerate(jobs)), set[str](), time.monotonic()
+    first_models = {job.settings["seed"]: Lock() for job in jobs}
+
+    def attempt(shop: Workshop, job: Job, name: str) -> None:
+        try:
+            if len(shops) > 1:  # pairs must share their first model, so one trains it for all
+                with first_models[job.settings["seed"]]:
+                    shop.train_first(job.name, job.settings, bar.set_description_str)
+            shop.run(name, job.settings, bar.set_description_str)
+        except AldetError as error:
+            failed.add(name)
+            bar.write(f"  {name} failed: {error}")
+
+    def work(shop: Workshop) -> None:
+        while True:
             try:
-                shop.run(name, job.settings, bar.set_description_str)
-                finished.append(name)
-            except AldetError as error:
-                failed.append(name)
-                bar.write(f"  failed: {error}")
-            spent = time.monotonic() - began
-            left = f"about {tqdm.format_interval(spent / number * (len(jobs) - number))} left"
-            bar.set_postfix_str(left)
+                number, job = waiting.popleft()
+            except IndexError:
+                return
+            bar.write(f"[{number + 1}/{len(jobs)}] {names[number]}")
+            attempt(shop, job, names[number])
             bar.update()
-            if number < len(jobs):
+            done, spent = next(ended), time.monotonic() - began
+            left = f"about {tqdm.format_interval(spent / done * (len(jobs) - done))} left"
+            bar.set_postfix_str(left)
+            if done < len(jobs):
                 bar.write(f"  {tqdm.format_interval(spent)} so far, {left}")
-    return finished, failed
+
+    layout, ended = "{desc} {bar} {n}/{total} runs{postfix}", count(1)
+    with (
+        tqdm(total=len(jobs), bar_format=layout, disable=None, leave=False) as bar,
+        ThreadPoolExecutor(len(shops)) as threads,
+    ):
+        try:
+            list(threads.map(work, shops))
+        finally:  # Ctrl-C also reaches the running stages; nothing new may start after them
+            waiting.clear()
+            for shop in shops:
+                shop.stop()
+    return [name for name in names if name not in failed], [n for n in names if n in failed]
 
 
 def _free_name(root: Path, name: str) -> str:
@@ -139,11 +125,15 @@ def _free_name(root: Path, name: str) -> str:
     return next(n for i in count(1) if (n := f"{name}-{i}" if i > 1 else name) not in taken)
 
 
-def _set(params: dict[str, Any], key: str, value: Any) -> None:
-    *sections, last = key.split(".")
-    for section in sections:
-        params = params[section]
-    params[last] = chain(value) if key == "cycles" and isinstance(value, int) else value
+def _part_of(jobs: list[Job], part: str) -> list[Job]:
+    """Whole seeds, so that paired runs share their first model and their machine."""
+    number, _, parts = part.partition("/")
+    seeds = list(dict.fromkeys(job.settings["seed"] for job in jobs))
+    if not (number.isdecimal() and parts.isdecimal() and 1 <= int(number) <= int(parts)):
+        raise AldetError(f"--part is {part!r}. Give 1/2 on one machine, and 2/2 on the other.")
+    if int(parts) > len(seeds):
+        raise AldetError(f"Each part takes whole seeds. Give {parts} seeds, or fewer parts.")
+    return [job for job in jobs if job.settings["seed"] in seeds[int(number) - 1 :: int(parts)]]
 
 
 def _parse_seeds(text: str) -> list[int]:

@@ -9,21 +9,22 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import psutil
-from filelock import FileLock, Timeout
 from ruamel.yaml import YAML
 
 from aldet.commands.experiments import DVC, EXPERIMENTS, cache_folder, git, stage_environment
 from aldet.records.errors import AldetError
+from aldet.records.files import remove
 from aldet.records.results import Fingerprint
+from aldet.records.workspace import exclusive
 from aldet.study.check import NAMED_WEIGHTS
 from aldet.study.fingerprint import fingerprint
-from aldet.study.folder import Study
+from aldet.study.folder import OWN, Study, features_folder
 
 STAGE_LINE = re.compile(r"(?:Running stage|Stage) '([^']+)'")
 
@@ -32,6 +33,7 @@ STAGE_LINE = re.compile(r"(?:Running stage|Stage) '([^']+)'")
 class Workshop:
     root: Path  # the user's study
     clone: Path
+    environment: dict[str, str]
 
     def configure(self, settings: dict[str, Any]) -> None:
         """Change only what differs, so that the user's comments stay in the experiment."""
@@ -52,21 +54,37 @@ class Workshop:
         self._dvc("prepare", ["repro", "prepare", "pretrained"], lambda stage: None)
         return fingerprint(Study.open(self.clone), self.clone / "aldet")
 
+    def train_first(
+        self, name: str, settings: dict[str, Any], on_stage: Callable[[str], None]
+    ) -> None:
+        self.configure(settings)
+        self._dvc(name, ["repro", "evaluate_first"], on_stage)
+
+    def stop(self) -> None:
+        _end_processes(self.clone)
+
     def run(self, name: str, settings: dict[str, Any], on_stage: Callable[[str], None]) -> None:
         self.configure(settings)
         self._dvc(name, ["exp", "run", "--name", name], on_stage)
         pattern = f"{EXPERIMENTS.removesuffix('*')}{name}"
         ref = git(self.clone, "for-each-ref", "--format=%(refname)", pattern).strip()
         git(self.root, "fetch", "--quiet", "--no-write-fetch-head", str(self.clone), f"{ref}:{ref}")
+        remove(self._unfinished(name))
+
+    def _unfinished(self, name: str) -> Path:
+        """Outside the clone, which does not outlast an interruption."""
+        return self.root / OWN / "grid" / name
 
     def _dvc(self, name: str, arguments: list[str], on_stage: Callable[[str], None]) -> None:
         log = self.clone.parent / f"{name}.log"
+        places = {"FEATURES": features_folder(self.root), "UNFINISHED": self._unfinished(name)}
+        own = {f"ALDET_{key}": str(place) for key, place in places.items()}
         with (
             log.open("w", buffering=1, encoding="utf-8") as file,
             subprocess.Popen(
                 [*DVC, *arguments],
                 cwd=self.clone,
-                env=stage_environment() | {"PYTHONUNBUFFERED": "1"},
+                env=stage_environment() | self.environment | own | {"PYTHONUNBUFFERED": "1"},
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 encoding="utf-8",
@@ -85,37 +103,41 @@ class Workshop:
             raise AldetError(f"{cause}\nThe whole log is {log.relative_to(self.root)}.")
 
 
+def alone(root: Path, command: str) -> AbstractContextManager[None]:
+    lock = root / ".dvc" / "tmp" / command / "lock"
+    return exclusive(lock, f"`aldet {command}` is already running in this study.")
+
+
 @contextmanager
-def workshop(root: Path, command: str) -> Iterator[Workshop]:
-    """A fresh clone with the user's uncommitted changes and new code."""
-    head, folder = git(root, "rev-parse", "HEAD").strip(), root / ".dvc" / "tmp" / command
-    folder.mkdir(parents=True, exist_ok=True)
+def workshop(
+    root: Path, command: str, slot: int = 0, environment: dict[str, str] | None = None
+) -> Iterator[Workshop]:
+    """A fresh clone with the user's uncommitted changes and new code. It needs `alone`."""
+    head = git(root, "rev-parse", "HEAD").strip()
+    clone = root / ".dvc" / "tmp" / command / f"study-{slot}"
+    _clear(clone)
+    git(root, "clone", "--quiet", "--shared", "--no-checkout", ".", str(clone))
+    git(clone, "checkout", "--quiet", "-B", "grid", head)
+    # Other untracked files may be a whole data set, and no stage depends on them.
+    listed = git(root, "ls-files", "-z", "--with-tree", head)
+    listed += git(root, "ls-files", "-z", "--others", "--exclude-standard", "aldet", "stages")
+    for name in filter(None, listed.split("\0")):
+        _mirror(root / name, clone / name)
+    git(clone, "add", "--all")
+    (clone / ".dvc" / "config.local").write_text(f'[cache]\ndir = "{cache_folder(root)}"\n')
     try:
-        lock = FileLock(folder / "lock").acquire(timeout=0)
-    except Timeout:
-        raise AldetError(
-            f"`aldet {command}` is already running in this study. Wait for it, or stop it."
-        ) from None
-    clone = folder / "study"
-    with lock:
+        yield Workshop(root, clone, environment or {})
+    finally:
         _clear(clone)
-        git(root, "clone", "--quiet", "--shared", "--no-checkout", ".", str(clone))
-        git(clone, "checkout", "--quiet", "-B", "grid", head)
-        # Other untracked files may be a whole data set, and no stage depends on them.
-        listed = git(root, "ls-files", "-z", "--with-tree", head)
-        listed += git(root, "ls-files", "-z", "--others", "--exclude-standard", "aldet", "stages")
-        for name in filter(None, listed.split("\0")):
-            _mirror(root / name, clone / name)
-        git(clone, "add", "--all")
-        (clone / ".dvc" / "config.local").write_text(f'[cache]\ndir = "{cache_folder(root)}"\n')
-        try:
-            yield Workshop(root, clone)
-        finally:
-            _clear(clone)
 
 
 def _clear(clone: Path) -> None:
     """Remove the clone, after ending any stage that outlived a killed grid."""
+    _end_processes(clone)
+    shutil.rmtree(clone, ignore_errors=True)
+
+
+def _end_processes(clone: Path) -> None:
     in_clone = [
         process
         for process in psutil.process_iter(["cwd", "cmdline"])
@@ -126,7 +148,6 @@ def _clear(clone: Path) -> None:
         with suppress(psutil.NoSuchProcess):
             process.kill()
     psutil.wait_procs(in_clone, timeout=5)
-    shutil.rmtree(clone, ignore_errors=True)
 
 
 def _mirror(source: Path, copy: Path) -> None:

@@ -4,8 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from aldet.datasets.locate import file_digest
-from aldet.datasets.pixels import UNREADABLE, checked_size
+from aldet.datasets.pixels import UNREADABLE, checked_size, file_digest
 from aldet.datasets.raw import RawFrame
 from aldet.datasets.table import image_ids
 from aldet.records.errors import AldetError, first_few

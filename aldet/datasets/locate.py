@@ -1,7 +1,6 @@
 """Finding the file that a name in a label file means."""
 
 import filecmp
-import hashlib
 import os
 import unicodedata
 from collections import defaultdict
@@ -11,6 +10,7 @@ from functools import cache
 from itertools import chain, takewhile
 from pathlib import Path
 
+from aldet.datasets.pixels import file_digest
 from aldet.datasets.raw import RawFrame, split_named
 from aldet.records.errors import AldetError
 
@@ -87,10 +87,6 @@ class FileIndex:
 
 def same_file(a: Path, b: Path) -> bool:
     return a.is_file() and b.is_file() and filecmp.cmp(a, b, shallow=False)
-
-
-def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
 def locate(

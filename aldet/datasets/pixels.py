@@ -1,5 +1,6 @@
 """Opening images. The one orientation rule: an image is as its EXIF tag says to show it."""
 
+import hashlib
 import warnings
 from pathlib import Path
 
@@ -18,6 +19,10 @@ MAX_PIXELS = 150_000_000
 warnings.simplefilter("ignore", Pillow.DecompressionBombWarning)  # it comes below our limit
 _ORIENTATION = 0x0112
 _QUARTER_TURNS = (5, 6, 7, 8)
+
+
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
 def _open(path: Path) -> Pillow.Image:

@@ -1,9 +1,11 @@
 """The image networks under both detectors."""
 
 from collections import OrderedDict
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 from torchvision import models
 from torchvision.ops import Conv2dNormActivation, FrozenBatchNorm2d
@@ -31,9 +33,36 @@ def build_body(settings: ModelSettings) -> tuple[nn.Module, dict[str, str], list
         body = _tiny(norm)
     else:
         body = models.get_model(settings.backbone, norm_layer=norm)
+    _absorb_norms(body)
     stages = [STAGE_STRIDES.index(stride) for stride in settings.strides]
     layers = {f"layer{stage + 1}": str(level) for level, stage in enumerate(stages)}
     return body, layers, [WIDTHS[settings.backbone][stage] for stage in stages]
+
+
+class NormedConv(nn.Conv2d):
+    """Scales its few weights by the frozen norm after it, which then skips the many pixels."""
+
+    norm: tuple[FrozenBatchNorm2d]  # in a tuple, so that it is not stored twice
+
+    def forward(self, x: Tensor) -> Tensor:
+        (norm,) = self.norm
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        weight, bias = self.weight * scale.view(-1, 1, 1, 1), norm.bias - norm.running_mean * scale
+        return F.conv2d(x, weight, bias, self.stride, self.padding)
+
+
+class AbsorbedNorm(FrozenBatchNorm2d):
+    def forward(self, x: Tensor) -> Tensor:
+        return x
+
+
+def _absorb_norms(body: nn.Module) -> None:
+    """Only the classes change, so the weights keep torchvision's names."""
+    for module in body.modules():
+        for conv, norm in pairwise(module.children()):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, FrozenBatchNorm2d):
+                conv.__class__, norm.__class__ = NormedConv, AbsorbedNorm
+                vars(conv)["norm"] = (norm,)
 
 
 def _tiny(norm: type[nn.Module]) -> nn.Module:
@@ -60,10 +89,10 @@ def freeze(body: nn.Module, stages: int) -> None:
 
 @torch.no_grad()
 def fold_norms(module: nn.Module) -> None:
-    """Merge each batch norm into the convolution before it, for inference."""
+    """Merge each trained batch norm into the convolution before it, for inference."""
     before: nn.Module | None = None
     for name, child in list(module.named_children()):
-        if isinstance(before, nn.Conv2d) and isinstance(child, FrozenBatchNorm2d | nn.BatchNorm2d):
+        if isinstance(before, nn.Conv2d) and isinstance(child, nn.BatchNorm2d):
             mean, variance = child.get_buffer("running_mean"), child.get_buffer("running_var")
             scale: Tensor = child.weight
             before.weight, before.bias = fuse_conv_bn_weights(

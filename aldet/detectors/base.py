@@ -1,15 +1,19 @@
 """What the two detectors share: their input, and the steps that training asks of them."""
 
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 
 from aldet.detectors.learning_loss import DETACH_AFTER, LossModule, ranking_loss
 from aldet.records.sections import ModelSettings, TrainSettings
+from aldet.records.workspace import digest
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 Size = tuple[int, int]  # height and width, without padding
-Target = dict[str, Tensor]  # boxes (n, 4) on the canvas, and labels (n,) with 0 for background
+Target = dict[str, Tensor]  # on the host: boxes (n, 4) on the canvas; labels (n,), from 1
+Body = dict[str, Tensor]  # the backbone's (B, C, H, W) maps
 
 
 class Detector(nn.Module):
@@ -34,6 +38,15 @@ class Detector(nn.Module):
         return self.mean.device
 
     @property
+    def dtype(self) -> torch.dtype:
+        """Of the maps and hidden layers. Weights, boxes, scores and losses stay float32."""
+        mixed = self.settings.precision == "mixed" and has_bfloat16(self.device.type)
+        return torch.bfloat16 if mixed else torch.float32
+
+    def mixed(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+
+    @property
     def body(self) -> nn.Module:
         return self.get_submodule("backbone.body")
 
@@ -41,30 +54,31 @@ class Detector(nn.Module):
         """An image's size on the canvas."""
         raise NotImplementedError
 
-    def maps(self, body: dict[str, Tensor]) -> list[Tensor]:
+    def maps(self, body: Body) -> list[Tensor]:
         """The (B, C, H, W) maps that the heads read."""
         raise NotImplementedError
 
     def detection_loss(
         self, maps: list[Tensor], sizes: list[Size], targets: list[Target], settings: TrainSettings
-    ) -> tuple[Tensor, Tensor | None]:
-        """The batch's loss and, at least if there is a loss module, each image's (B,)."""
+    ) -> tuple[Tensor, Tensor]:
+        """The batch's loss, and each image's (B,)."""
         raise NotImplementedError
 
-    def body_features(self, images: list[Tensor]) -> dict[str, Tensor]:
+    def body_features(self, images: list[Tensor]) -> Body:
         """(3, h, w) in 0..255 an image -> the backbone's maps."""
         height, width = self.canvas
         shape = (len(images), height, width, 3)  # channels last: convolutions run faster
         batch = torch.zeros(shape, device=self.device).permute(0, 3, 1, 2)
         for slot, image in zip(batch, images, strict=True):
-            normalised = (image.to(self.device) / 255 - self.mean) / self.std
+            normalised = (image.to(self.device, non_blocking=True) / 255 - self.mean) / self.std
             slot[:, : image.shape[1], : image.shape[2]] = normalised
-        features: dict[str, Tensor] = self.body(batch)
+        with self.mixed():
+            features: Body = self.body(batch)
         return features
 
     def loss(
         self,
-        body: dict[str, Tensor],
+        body: Body,
         sizes: list[Size],
         targets: list[Target],
         settings: TrainSettings,
@@ -72,7 +86,7 @@ class Detector(nn.Module):
     ) -> Tensor:
         maps = self.maps(body)
         loss, of_images = self.detection_loss(maps, sizes, targets, settings)
-        if self.loss_module is None or of_images is None:
+        if self.loss_module is None:
             return loss
         maps = [each.detach() for each in maps] if progress >= DETACH_AFTER else maps
         return loss + ranking_loss(self.loss_module(maps), of_images.detach())
@@ -82,3 +96,18 @@ def on_best_device(detector: Detector) -> Detector:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     detector.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return detector
+
+
+@cache
+def has_bfloat16(device: str) -> bool:
+    """In hardware: emulating it is slower than float32."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def identity_of(module: nn.Module, detector: Detector) -> str:
+    """A digest of the weights, and of the arithmetic that they run on."""
+    machine = torch.__version__, torch.backends.cpu.get_cpu_capability(), detector.device.type
+    weights = (each.cpu().flatten().numpy().data for each in module.state_dict().values())
+    return digest(repr([*machine, detector.dtype]), *weights)

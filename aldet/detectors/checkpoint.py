@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from aldet.detectors.base import Detector, on_best_device
@@ -23,7 +23,7 @@ class _Header:
 def save_weights(path: Path, weights: dict[str, Tensor], header: object = None) -> None:
     tensors = {key: value.contiguous().cpu() for key, value in weights.items()}
     with replacing(path) as scratch:
-        save_file(tensors, scratch, {"aldet": encode(header or {}).decode()})
+        scratch.write_bytes(save(tensors, {"aldet": encode(header or {}).decode()}))
 
 
 def load_weights(path: Path) -> dict[str, Tensor]:

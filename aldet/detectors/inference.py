@@ -3,21 +3,25 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from aldet.detectors.backbones import fold_norms
-from aldet.detectors.base import Detector, Size
-from aldet.detectors.inputs import in_order, sizes_of, stream
+from aldet.detectors.base import Body, Detector, Size
+from aldet.detectors.features import FeatureStore
+from aldet.detectors.inputs import in_order, stream
 from aldet.detectors.rcnn.evidence import RcnnReader
-from aldet.detectors.rcnn.network import Rcnn
 from aldet.detectors.ssd.evidence import SsdReader
 from aldet.detectors.ssd.network import Ssd
+from aldet.detectors.views import VIEWS
 from aldet.records.errors import AldetError
-from aldet.records.evidence import Detections, Evidence, Need
+from aldet.records.evidence import Detections, Evidence, Need, View
 from aldet.records.images import Image, ImageSet
+
+Reader = Callable[[list[Body], list[Size]], list[Evidence]]
 
 
 def detect(detector: Detector, images: ImageSet) -> Iterator[Detections]:
@@ -34,30 +38,50 @@ def gather(
     passes: int = 0,
     seed: int = 0,
     for_ap: bool = False,
+    batches: list[list[int]] | None = None,
+    features: Path | None = None,
 ) -> Iterator[Evidence]:
-    """Each image's evidence in turn, so that memory does not grow with the pool.
+    """The evidence of each image, or of those in `batches`, in turn: memory does not grow.
 
     `passes` is the number of dropout samples. With 0, there is one pass with dropout off.
+    `features` is the store of a frozen backbone's maps.
     """
     detector = copy.deepcopy(detector).eval()
-    for member in (each for each in detector.modules() if isinstance(each, Detector)):
+    members: list[Any] = [detector, *(detector.peers if Need.CONSENSUS in needs else [])]
+    for member in members:
         fold_norms(member.body)
-        member.body.register_forward_hook(_refuse_overflow)
-    read: Callable[[list[Tensor]], list[Evidence]]
-    if isinstance(detector, Ssd):
-        read = SsdReader(detector, needs, passes, seed, for_ap)
-    else:
-        assert isinstance(detector, Rcnn)
-        read = RcnnReader(detector, needs, passes, seed)
-    batches = in_order(detector, len(images))
-    for indices, batch in zip(batches, stream(detector, images, batches), strict=True):
-        for index, size, evidence in zip(indices, sizes_of(batch), read(batch), strict=True):
-            yield _in_image_pixels(evidence, size, images.images[index])
+    read: Reader = (
+        SsdReader(members, needs, passes, seed, for_ap)
+        if isinstance(detector, Ssd)
+        else RcnnReader(members, needs, passes, seed)
+    )
+    batches = in_order(detector, len(images)) if batches is None else batches
+    stored = FeatureStore(detector, features).bodies(images, batches) if features else None
+    decoded = stream(detector, images, batches)  # it starts only if it is asked
+    for batch in batches:
+        shown = [images.images[index] for index in batch]
+        sizes = [detector.size_for(image.width, image.height) for image in shown]
+        pixels = next(decoded) if Need.VIEWS in needs or not stored else []
+        if stored:
+            bodies = [next(stored)] * len(members)
+        else:
+            bodies = [_finite(member.body_features(pixels)) for member in members]
+        found = read(bodies, sizes)
+        for view in VIEWS if Need.VIEWS in needs else []:
+            seen = read([detector.body_features([view.pixels(each) for each in pixels])], sizes)
+            found = [
+                replace(
+                    e, views=(*e.views, View(view.boxes(e.samples[0].boxes, size), s.samples[0]))
+                )
+                for e, s, size in zip(found, seen, sizes, strict=True)
+            ]
+        yield from map(_in_image_pixels, found, sizes, shown)
 
 
-def _refuse_overflow(_body: object, _inputs: object, maps: dict[str, Tensor]) -> None:
-    if not all(each.sum().isfinite() for each in maps.values()):
+def _finite(body: Body) -> Body:
+    if not torch.stack([each.sum() for each in body.values()]).isfinite().all():
         raise AldetError("The model's features are not finite. Lower train.lr and train again.")
+    return body
 
 
 def _in_image_pixels(evidence: Evidence, size: Size, image: Image) -> Evidence:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain, pairwise
 
 import torch
@@ -22,17 +23,20 @@ def in_order(detector: Detector, count: int) -> list[list[int]]:
     return [list(range(start, min(start + size, count))) for start in range(0, count, size)]
 
 
+def pixels_of(detector: Detector, images: ImageSet, index: int, zoom: int = 1) -> Tensor:
+    image = images.images[index]
+    height, width = detector.size_for(image.width, image.height)
+    size = [zoom * width, zoom * height]
+    pixels = torch.from_numpy(load(images.root / image.file, size, stretch=True))
+    # From pinned memory, a GPU copies while it computes.
+    return (pixels.pin_memory() if detector.device.type == "cuda" else pixels).permute(2, 0, 1)
+
+
 def stream(
     detector: Detector, images: ImageSet, batches: Iterable[list[int]], zoom: int = 1
 ) -> Iterator[list[Tensor]]:
     """Yield each batch as (3, h, w) uint8 images, at `zoom` times their size on the canvas."""
-
-    def read(index: int) -> Tensor:
-        image = images.images[index]
-        height, width = detector.size_for(image.width, image.height)
-        pixels = load(images.root / image.file, [zoom * width, zoom * height], stretch=True)
-        return torch.from_numpy(pixels).permute(2, 0, 1)
-
+    read = partial(pixels_of, detector, images, zoom=zoom)
     with ThreadPoolExecutor(torch.get_num_threads()) as threads:
         started = (threads.map(read, batch) for batch in chain(batches, [[]]))
         for batch, _ in pairwise(started):  # looking at the next batch is what starts it

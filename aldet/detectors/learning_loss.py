@@ -16,7 +16,9 @@ class LossModule(nn.Module):
     def forward(self, maps: list[Tensor]) -> Tensor:
         """(B, C, H, W) a map -> (B,)"""
         pairs = zip(self.branches, maps, strict=True)
-        hidden = torch.cat([branch(each.mean(dim=(2, 3))).relu() for branch, each in pairs], dim=1)
+        hidden = torch.cat(
+            [branch(each.float().mean(dim=(2, 3))).relu() for branch, each in pairs], dim=1
+        )
         predicted: Tensor = self.out(hidden)[:, 0]
         return predicted
 

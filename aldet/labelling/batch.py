@@ -9,6 +9,7 @@ from aldet.datasets.raw import RawBox
 from aldet.labelling.lookalikes import Lookalikes
 from aldet.labelling.pool import UNREADABLE_REASON, Pool, Skip
 from aldet.labelling.ranking import Ranking
+from aldet.records.budget import Budget
 from aldet.records.errors import AldetError
 from aldet.records.images import Image, ImageSet
 
@@ -39,26 +40,24 @@ class Batch:
 
 
 def fill(
-    pool: Pool,
-    ranking: Ranking,
-    known: Lookalikes,
-    images: int | None,
-    boxes: int | None,
-    min_confidence: float,
+    pool: Pool, ranking: Ranking, known: Lookalikes, budget: Budget, min_confidence: float
 ) -> tuple[list[Pick], list[Skip]]:
     """Take the best images that repeat nothing, until the next one would exceed the budget."""
     picks: list[Pick] = []
     skipped: list[Skip] = []
+    images = budget.images
     fresh, spent = islice(_fresh(pool, ranking.names, known, skipped), images), 0.0
     while chunk := list(islice(fresh, images or PREDICTED_AT_ONCE)):
         shown = ImageSet(pool.root, [image for image, _, _ in chunk])
         predictions = ranking.predict(shown) if ranking.predict else [[] for _ in chunk]
         for (image, mark, passed), found in zip(chunk, predictions, strict=True):
             cost = expected_boxes(found) if ranking.predict else None
-            spent += cost or 0
-            if boxes is not None and spent > boxes:
+            spent += budget.prices.of(1, cost or 0.0)
+            if spent > budget.amount + 1e-9:
                 if not picks:
-                    raise AldetError(f"The best image alone has about {cost} boxes. Raise --boxes.")
+                    raise AldetError(
+                        f"The best image alone has about {cost} boxes. Raise the budget."
+                    )
                 return picks, skipped[:passed]
             kept = [box for box in found if (box.score or 0) >= min_confidence]
             score = ranking.scores.get(image.id)

@@ -1,7 +1,6 @@
 """A batch's folder: written whole or not at all, and never over another."""
 
 import json
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,12 +11,13 @@ import pandas as pd
 from PIL import Image
 
 from aldet.datasets import pixels
-from aldet.datasets.locate import BATCH_FILE, file_digest
+from aldet.datasets.locate import BATCH_FILE
 from aldet.datasets.recognise import PRE_LABELS
 from aldet.labelling import exports
 from aldet.labelling.batch import Batch
 from aldet.records.errors import AldetError
-from aldet.records.files import save
+from aldet.records.files import remove, save
+from aldet.records.workspace import exclusive
 from aldet.report.sheet import Tile, contact_sheet
 from aldet.report.text import write_csv
 
@@ -25,19 +25,27 @@ SHEET_SIZE, MOST_SHEETS = 24, 10
 
 
 @contextmanager
-def new_folder(out: Path, pool: Path) -> Iterator[Path]:
-    """Yield a scratch folder that becomes `out` once the block has succeeded."""
+def new_folder(out: Path, pool: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield a scratch folder that becomes `out` if the block succeeds, and one for its work.
+
+    After an interruption, the work waits beside `out` for the same command.
+    """
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise AldetError(f"{out} exists, and a batch is never overwritten. Give a new --out.")
     if out.is_relative_to(pool):
         raise AldetError(f"{out} is inside the pool, where it would be selected from. Move it out.")
-    scratch = out.with_name(f".partial-{out.name}-{os.getpid()}")
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
-        scratch.rename(out)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    unfinished = out.with_name(f".partial-{out.name}")
+    scratch, work = unfinished / "batch", unfinished / "work"
+    with exclusive(unfinished / "lock", f"Another selection is writing {out}."):
+        remove(scratch)
+        scratch.mkdir()
+        try:
+            yield scratch, work
+            scratch.rename(out)
+            remove(work)
+        finally:
+            worth_keeping = any(path.is_file() for path in work.rglob("*"))
+            remove(scratch if worth_keeping else unfinished)
 
 
 def write_batch(folder: Path, batch: Batch, pool: Path, url: str, coco_ids: dict[str, int]) -> None:
@@ -78,7 +86,7 @@ def _copy_images(folder: Path, batch: Batch, pool: Path) -> list[str]:
             shutil.copyfile(source, copy)
         else:
             Image.fromarray(pixels.load(source, [pick.width, pick.height])).save(copy)
-        digests.append(" ".join(dict.fromkeys(map(file_digest, (source, copy)))))
+        digests.append(" ".join(dict.fromkeys(map(pixels.file_digest, (source, copy)))))
     return digests
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from aldet.acquisition.rounds import Round
 from aldet.acquisition.selection import lots
 from aldet.acquisition.strategies import Strategy
 from aldet.datasets.conventions import check_convention
@@ -12,8 +13,9 @@ from aldet.datasets.locate import FileIndex
 from aldet.datasets.raw import Notes, RawBox, RawFrame
 from aldet.datasets.recognise import RawData
 from aldet.labelling.pool import Pool
-from aldet.labelling.ranking import Ranking, best_first
+from aldet.labelling.ranking import Ranking, best_first, paid_for
 from aldet.records.boxes import Floats
+from aldet.records.budget import Budget
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections, Evidence, Need
 from aldet.records.images import ImageSet
@@ -21,15 +23,23 @@ from aldet.records.progress import track
 
 
 def rank_from_file(
-    path: Path, pool: Pool, strategy: Strategy, labels: RawData | None, seed: int, notes: Notes
+    path: Path,
+    pool: Pool,
+    strategy: Strategy,
+    rounds: list[RawData],
+    budget: Budget,
+    seed: int,
+    notes: Notes,
 ) -> Ranking:
-    utility = strategy.utility
-    if utility.sampled or utility.needs not in Need.DETECTIONS:
+    utility, labels = strategy.utility, rounds[0] if rounds else None
+    if utility.sampled or utility.reads_labelled or utility.needs not in Need.DETECTIONS:
         maps = Need.OBJECTNESS in utility.needs
-        lacking = "dropout samples" if utility.sampled else "objectness maps" if maps else "a model"
+        lacking = (
+            "dropout samples" if utility.sampled else "objectness maps" if maps else "the images"
+        )
         raise AldetError(
             f"{strategy.name} needs {lacking}, and a file of detections has one box and confidence "
-            "for each object. Use entropy, or leave out --detections to train a model."
+            "for each object. Use recommended or entropy, or leave out --detections."
         )
     name_of = pool.listed
     # Arrays take a sixth of the memory of the reader's boxes: (n, 6) of corners, score and class.
@@ -69,15 +79,25 @@ def rank_from_file(
         return [frame.boxes for frame in found]
 
     if utility.needs:
-        scored = {name: strategy.score(_evidence(table)) for name, (table, _) in tables.items()}
-        scores = dict.fromkeys(pool.paths, 0.0) | scored
+        # A utility of single detections reads each as a distribution over two outcomes.
+        nothing, count = np.zeros((0, 6), np.float32), max(1, len(names)) if utility.pooled else 1
+        found = (tables[name][0] if name in tables else nothing for name in pool.paths)
+        values = [strategy.values(_evidence(table, count)) for table in found]
+        paid = paid_for([f for data in rounds for f in data.split("train") or data.frames], names)
+        now = Round(budget, count, paid, seed)
+        scores = dict(zip(pool.paths, strategy.scores(values, [], now), strict=True))
     else:
         scores = lots(list(pool.paths), seed)
     declared = list(dict.fromkeys([*notes.class_ids.values(), *names]))
     return Ranking(strategy.name, best_first(scores, seed), scores, declared, predict)
 
 
-def _evidence(table: Floats) -> Evidence:
-    """A confidence says only "this class, or not": a distribution over two outcomes."""
-    probabilities = np.column_stack([1 - table[:, 4], table[:, 4]])
-    return Evidence((Detections(table[:, :4], np.zeros(len(table), int), probabilities),))
+def _evidence(table: Floats, classes: int) -> Evidence:
+    """A confidence says only "this class, or not": the rest of it goes to the background."""
+    own = table[:, 5].astype(int) if classes > 1 else np.zeros(len(table), int)
+    probabilities = np.zeros((len(table), 1 + classes), np.float32)
+    probabilities[:, 0], probabilities[np.arange(len(table)), own + 1] = (
+        1 - table[:, 4],
+        table[:, 4],
+    )
+    return Evidence((Detections(table[:, :4], own, probabilities),))

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from aldet.acquisition.diversity import diverse_order
-from aldet.acquisition.selection import lots
+from aldet.acquisition.rounds import Round
 from aldet.acquisition.strategies import Strategy
 from aldet.datasets.raw import RawBox
 from aldet.detectors.base import Detector, on_best_device
@@ -13,16 +13,18 @@ from aldet.detectors.embeddings import embed
 from aldet.detectors.inference import detect
 from aldet.detectors.pretrained import fetch, start
 from aldet.labelling.labelled import TrainingSet
-from aldet.labelling.ranking import Ranking, best_first
+from aldet.labelling.ranking import Ranking, best_first, paid_for
+from aldet.records.budget import Budget
 from aldet.records.evidence import GIVES
 from aldet.records.images import ImageSet
-from aldet.records.sections import ModelSettings, ScoreSettings
+from aldet.records.sections import ModelSettings
+from aldet.records.workspace import Workspace
 from aldet.study.check import check_model
 from aldet.study.preset import preset_settings
-from aldet.study.score import score_images
+from aldet.study.scoring import Scoring
 from aldet.study.settings import Settings
 from aldet.study.sizing import has_gpu, recipe
-from aldet.training.loop import train_model
+from aldet.training.loop import Lesson, train_model
 
 EMBEDDING = {"image_size": [224, 224], "strides": [16, 32]}
 
@@ -34,21 +36,24 @@ def settings_for(labelled: TrainingSet, strategy: Strategy) -> Settings:
 
 
 def train(
-    labelled: TrainingSet, strategy: Strategy, settings: Settings, weights: Path, seed: int
+    labelled: TrainingSet,
+    strategy: Strategy,
+    settings: Settings,
+    weights: Path,
+    seed: int,
+    work: Path,
 ) -> Detector:
-    model, data = strategy.design(settings.model), (labelled.images, labelled.labels)
-    return train_model(model, fetch(model, weights), *data, settings.train, (seed, seed))[0]
+    model, place = strategy.design(settings.model), Workspace(work, work / "features")
+    lesson = Lesson(labelled.images, labelled.labels, settings.train, work=place)
+    return train_model(model, fetch(model, weights), lesson, (seed, seed))[0]
 
 
 def rank_by_model(
-    detector: Detector,
-    pool: ImageSet,
-    labelled: ImageSet,
-    count: int,
-    strategy: Strategy,
-    settings: ScoreSettings,
-    seed: int,
+    scoring: Scoring, pool: ImageSet, labelled: TrainingSet | None, budget: Budget, seed: int
 ) -> Ranking:
+    detector, strategy = scoring.detector, scoring.strategy
+    assert detector
+
     def predict(images: ImageSet) -> list[list[RawBox]]:
         return [
             [
@@ -60,19 +65,18 @@ def rank_by_model(
             for found in detect(detector, images)
         ]
 
-    if strategy.utility.needs:
-        check_model(strategy, detector.settings, settings)
-        scores = score_images(strategy, detector, pool, labelled, count, settings, seed)
-    else:
-        scores = lots(pool.ids, seed)
+    check_model(strategy, detector.settings, scoring.settings)
+    paid = paid_for(labelled.frames if labelled else [], detector.class_names)
+    known = labelled.images if labelled else pool.only([])
+    scores = scoring.scores(pool, known, Round(budget, len(detector.class_names), paid, seed))
     return Ranking(strategy.name, best_first(scores, seed), scores, detector.class_names, predict)
 
 
 def rank_by_diversity(
-    pool: ImageSet, count: int, settings: Settings | None, weights: Path, seed: int
+    pool: ImageSet, count: int, settings: Settings | None, weights: Path, seed: int, work: Workspace
 ) -> Ranking:
     model = (settings or preset_settings("custom", {"model": EMBEDDING})).model
-    embeddings = embed(_pretrained(model, ["any"], weights, seed), pool)
+    embeddings = embed(_pretrained(model, ["any"], weights, seed), pool, work)
     order, names = diverse_order(embeddings, count, np.random.default_rng(seed)), pool.ids
     return Ranking("diversity", [names[index] for index in order], {}, [], None)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from aldet.datasets.locate import IMAGE_SUFFIXES, walk
-from aldet.datasets.pixels import UNREADABLE, checked_size
+from aldet.datasets.pixels import UNREADABLE, checked_size, file_digest
 from aldet.datasets.raw import Notes
 from aldet.records.errors import AldetError
 from aldet.records.images import Image, ImageSet
@@ -30,7 +30,7 @@ class Pool:
     listed: dict[Path, str]  # every image, skipped or not
     paths: dict[str, Path]  # those still open to selection
     skipped: list[Skip] = field(default_factory=list)
-    _sizes: dict[str, tuple[int, int]] = field(default_factory=dict)
+    _opened: dict[str, Image] = field(default_factory=dict)
 
     def skip(self, name: str, reason: str, detail: str = "") -> None:
         del self.paths[name]
@@ -38,9 +38,10 @@ class Pool:
 
     def open(self, name: str) -> Image:
         """Raises one of `UNREADABLE`."""
-        if name not in self._sizes:
-            self._sizes[name] = checked_size(self.paths[name])
-        return Image(name, name, *self._sizes[name], digest="")
+        if name not in self._opened:
+            path = self.paths[name]
+            self._opened[name] = Image(name, name, *checked_size(path), file_digest(path))
+        return self._opened[name]
 
     def readable(self) -> ImageSet:
         """Check every image, and skip those that fail."""

@@ -1,12 +1,12 @@
 """What a detector says about one image, and what a utility may ask of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Flag, auto
 from functools import cached_property
 
 import numpy as np
 
-from aldet.records.boxes import Floats, Ints
+from aldet.records.boxes import Floats, Ints, iou
 from aldet.records.clusters import Clusters, cluster
 
 
@@ -18,6 +18,10 @@ class Need(Flag):
     SPREADS = auto()
     EMBEDDING = auto()
     LOSS = auto()
+    SUPPORT = auto()  # this and the next two add to DETECTIONS
+    FEATURES = auto()
+    VIEWS = auto()
+    PICTURE = auto()  # the one kind that takes no model
 
 
 GIVES = {"faster_rcnn": ~Need.SPREADS, "ssd": ~Need.OBJECTNESS}
@@ -31,11 +35,23 @@ class Detections:
     boxes: Floats  # (N, 4), in the image's own pixels
     classes: Ints  # (N,), counted from 0
     probabilities: Floats  # (N, K): the whole softmax, with background in column 0
+    support: Ints | None = None  # (N,): the boxes before suppression that overlap each by half
 
     @property
     def scores(self) -> Floats:
         """(N,) confidence in each detection's own class."""
         return self.probabilities[np.arange(len(self.classes)), self.classes + 1]
+
+    def supported_by(self, candidates: Floats) -> "Detections":
+        return replace(self, support=(iou(self.boxes[:, None], candidates) >= 0.5).sum(axis=1))
+
+
+@dataclass(frozen=True)
+class View:
+    """An altered copy of the image, in its own pixels."""
+
+    expected: Floats  # (N, 4): where the original's detections have moved to
+    found: Detections
 
 
 @dataclass(frozen=True)
@@ -50,6 +66,9 @@ class Evidence:
     spreads: Floats | None = None  # (N, 4): the UNCERTAINTIES of the one sample's detections
     embedding: Floats | None = None  # (D,)
     loss: float | None = None  # as the loss module predicts it
+    features: Floats | None = None  # (N, D): at the centre of each of the one sample's detections
+    views: tuple[View, ...] = ()
+    picture: Floats | None = None  # (height, width) of grey levels from 0 to 1
 
     @cached_property
     def clusters(self) -> Clusters:

@@ -1,5 +1,7 @@
 """Stored records: versioned, and written whole or not at all."""
 
+import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from aldet.records.errors import AldetError
 
-FORMAT = 1
+FORMAT = 2  # it only adds fields, whose defaults are what format 1 meant
 
 Record = TypeVar("Record")
 
@@ -22,14 +24,24 @@ class _Stamp(msgspec.Struct):
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once the block has succeeded."""
+    """Yield a scratch path, for a file or a folder, that becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{path.name}")
+    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    remove(scratch)
     try:
         yield scratch
+        if path.is_dir():  # moved aside first, so that no half of it is ever in its place
+            remove(path.rename(scratch.with_name(f"{scratch.name}-old")))
         scratch.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        remove(scratch)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def encode(record: Any) -> bytes:

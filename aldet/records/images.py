@@ -26,6 +26,14 @@ class Manifest:
 
 
 @dataclass(frozen=True)
+class Split:
+    """One split by itself, so that a changed image reruns only the stages that see it."""
+
+    classes: list[str]
+    images: list[Image]
+
+
+@dataclass(frozen=True)
 class ImageSet:
     """Images and the folder they lie in."""
 
@@ -38,6 +46,11 @@ class ImageSet:
     @property
     def ids(self) -> list[str]:
         return [image.id for image in self.images]
+
+    @property
+    def identity(self) -> str:
+        """What the images show, in order, wherever they lie."""
+        return " ".join(image.digest for image in self.images)
 
     def only(self, ids: list[str]) -> "ImageSet":
         by_id = {image.id: image for image in self.images}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,11 @@ class Predictions:
 
     @classmethod
     def collect(cls, ids: list[str], detections: Iterable[Detections]) -> "Predictions":
-        found = [(each.boxes, each.classes, each.scores) for each in detections]
+        return cls.of_columns(ids, [[each.boxes, each.classes, each.scores] for each in detections])
+
+    @classmethod
+    def of_columns(cls, ids: list[str], found: list[list[Any]]) -> "Predictions":
+        """From each image's boxes, classes and scores."""
         boxes, classes, scores = (np.concatenate(column) for column in zip(*found, strict=True))
         image = np.repeat(np.arange(len(ids)), [len(row[0]) for row in found])
         return cls(ids, image, boxes, classes, scores)

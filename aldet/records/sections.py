@@ -1,9 +1,12 @@
 """The sections of params.yaml. Each part of the library is handed only its own."""
 
+import math
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from aldet.records.budget import PER_BOX, PER_IMAGE, Prices
 
 Count = Annotated[int, Field(ge=1)]
 Whole = Annotated[int, Field(ge=0)]
@@ -69,6 +72,7 @@ class ModelSettings(Section):
     components: Annotated[int, Field(ge=1, le=64)]
     members: Count
     loss_module: bool
+    precision: Literal["float32", "mixed"] = "float32"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -146,12 +150,42 @@ class TrainSettings(Section):
     proposals: Count
     rois: Annotated[int, Field(ge=4)]  # a quarter are positive, and training needs one
     augment: AugmentSettings
+    at_once: Count | None = None
+    processes: Count = 1
+
+    @property
+    def part_size(self) -> int:
+        """The images in one forward pass."""
+        return min(self.at_once or self.batch, math.ceil(self.batch / self.processes))
+
+    @property
+    def fixed_features(self) -> bool:
+        """Whether an image's backbone maps are the same in every step."""
+        return self.frozen == 5 and not (self.augment.probability or self.augment.ssd)
 
 
 class AcquireSettings(Section):
     first: Count
     first_by: Literal["random", "model"]
     batch: Count
+    unit: Literal["images", "boxes", "money"] = "images"
+    price_image: Annotated[float, Field(ge=0)] = 0.0
+    price_box: Annotated[float, Field(ge=0)] = 0.0
+
+    @model_validator(mode="after")
+    def _priced(self) -> Self:
+        if (self.unit == "money") != bool(self.price_image or self.price_box):
+            raise ValueError("set unit to money and give price_image or price_box, or do neither")
+        return self
+
+    @property
+    def prices(self) -> Prices:
+        named = {"images": PER_IMAGE, "boxes": PER_BOX}
+        return named.get(self.unit, Prices(self.price_image, self.price_box))
+
+    def total(self, cycle: int) -> int:
+        """The budget up to and with this cycle."""
+        return self.first + cycle * self.batch
 
 
 class ScoreSettings(Section):

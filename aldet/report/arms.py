@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from aldet.records.boxes import Floats
-from aldet.records.results import Evaluation, Run
+from aldet.records.budget import Prices
+from aldet.records.results import Cycle, Evaluation, Run
 
 BASELINE = "random"
-COSTS = ("images", "boxes")
 
 # Okabe and Ito's colours, then Paul Tol's muted ones. No palette keeps sixteen apart for every
 # eye, so figures also name each arm beside its marks.
@@ -34,6 +34,7 @@ COLOURS = {
 # The second paper's strategies, in colours of strategies that they seldom meet.
 SSD_COLOURS = {"gmm": "#0072B2", "eff": "#D55E00", "core_set": "#CC79A7", "llal": "#E69F00"}
 SSD_COLOURS |= {"mc25": "#56B4E9", "ensemble": "#332288"}
+SSD_COLOURS |= {"gain": "#009E73"}
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,22 @@ def _colours(strategies: set[str]) -> dict[str, str]:
     return fixed | dict(zip(sorted(strategies - fixed.keys()), itertools.cycle(free), strict=False))
 
 
+def costs(runs: list[Run]) -> list[str]:
+    """The measures of labelling that curves are drawn and judged by."""
+    priced = all(run.settings["acquire"].get("unit") == "money" for run in runs)
+    return ["images", "boxes", *["money"] * priced]
+
+
+def cost_of(run: Run, cycle: Cycle, cost: str) -> float:
+    if cost == "money":
+        prices = Prices(*(run.settings["acquire"][f"price_{of}"] for of in ("image", "box")))
+        return prices.of(cycle.images, float(cycle.boxes))
+    return cycle.images if cost == "images" else cycle.boxes
+
+
 def curve(run: Run, cost: str) -> tuple[Floats, Floats]:
-    """Images or boxes labelled, and AP50: (cycles,) each."""
-    spent = [getattr(cycle, cost) for cycle in run.cycles]
+    """The cost so far, and AP50: (cycles,) each."""
+    spent = [cost_of(run, cycle, cost) for cycle in run.cycles]
     return np.array(spent, float), np.array([c.evaluation.overall.ap50 for c in run.cycles])
 
 

@@ -2,14 +2,13 @@
 
 import base64
 import io
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
-from aldet.records.files import save
+from aldet.records.files import replacing, save
 from aldet.report import results_table
 from aldet.report.drawing import Drawn, draw_all
 from aldet.report.figures.chart import DPI
@@ -38,23 +37,19 @@ def write_comparison(results: Results, experiments: list[str], root: Path) -> li
         ceilings={ceiling.label: ceiling.final_ap50 for ceiling in results.ceilings},
         strategies=judge(arms),
     )
-    # Built beside the old one, which stays whole until this one is.
-    folder, scratch = root / "plots" / "comparison", root / "plots" / ".partial-comparison"
-    shutil.rmtree(scratch, ignore_errors=True)
-    scratch.mkdir(parents=True)
     tables = [
         results_table.differences(comparison.strategies),
         results_table.results(comparison.strategies),
         results_table.models([*arms, *results.ceilings]),
         results_table.by_images(arms),
     ]
-    write_csv(results_table.numbers(comparison.strategies), scratch / "results.csv")
-    (scratch / "results.md").write_text("\n".join(t.markdown() for t in tables if t.rows), "utf-8")
-    (scratch / "results.tex").write_text("\n".join(t.latex() for t in tables if t.rows), "utf-8")
-    page = _page(comparison, results, tables, draw_all(results, scratch, pdf=True), scratch)
-    (scratch / "index.html").write_text(page, "utf-8")
-    shutil.rmtree(folder, ignore_errors=True)
-    scratch.rename(folder)
+    with replacing(root / "plots" / "comparison") as folder:
+        write_csv(results_table.numbers(comparison.strategies), folder / "results.csv")
+        filled = [table for table in tables if table.rows]
+        (folder / "results.md").write_text("\n".join(t.markdown() for t in filled), "utf-8")
+        (folder / "results.tex").write_text("\n".join(t.latex() for t in filled), "utf-8")
+        page = _page(comparison, results, tables, draw_all(results, folder, pdf=True), folder)
+        (folder / "index.html").write_text(page, "utf-8")
     save(root / "metrics" / "comparison.json", comparison)
     return comparison.strategies
 

@@ -12,6 +12,9 @@ BUDGET = (
     "acquire.first",
     "acquire.first_by",
     "acquire.batch",
+    "acquire.unit",
+    "acquire.price_image",
+    "acquire.price_box",
     "stop.target_ap50",
     "stop.images",
 )

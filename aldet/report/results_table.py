@@ -8,7 +8,7 @@ import pandas as pd
 
 from aldet.records.results import Run
 from aldet.report import text
-from aldet.report.arms import COSTS, Arm
+from aldet.report.arms import Arm
 from aldet.report.verdicts import Measure, Verdict
 
 MISSING = "n/a"
@@ -37,7 +37,7 @@ class Table:
 def results(verdicts: list[Verdict]) -> Table:
     """AP is in points, which are hundredths."""
     header = ["Strategy", "Seeds", "Final AP50", "Final AP", "Boxes"]
-    header += [f"Area by {cost}" for cost in COSTS] + ["Compute (s)"]
+    header += [f"Area by {cost}" for cost in _costs(verdicts)] + ["Compute (s)"]
     rows = [
         [
             verdict.label,
@@ -45,7 +45,7 @@ def results(verdicts: list[Verdict]) -> Table:
             _level(verdict.final_ap50, 100, 1),
             _level(verdict.final_ap, 100, 1),
             _level(verdict.final_boxes),
-            *(_level(verdict.area.get(cost), 100, 1) for cost in COSTS),
+            *(_level(verdict.area.get(cost), 100, 1) for cost in _costs(verdicts)),
             _level(verdict.compute_seconds),
         ]
         for verdict in verdicts
@@ -94,15 +94,17 @@ def _spread(values: list[float]) -> str:
 
 def differences(verdicts: list[Verdict]) -> Table:
     """Each strategy less random, with the interval."""
-    header = ["Strategy", *(f"Area by {cost}" for cost in COSTS)]
-    header += [f"{cost.capitalize()} to reach random's AP50" for cost in COSTS] + ["Compute (s)"]
+    header = ["Strategy", *(f"Area by {cost}" for cost in _costs(verdicts))]
+    header += [f"{cost.capitalize()} to reach random's AP50" for cost in _costs(verdicts)] + [
+        "Compute (s)"
+    ]
     rows = [
         [
             verdict.label,
-            *(_difference(verdict.area.get(cost), 100, 1) for cost in COSTS),
+            *(_difference(verdict.area.get(cost), 100, 1) for cost in _costs(verdicts)),
             *(
-                _difference(verdict.needed[cost]) if verdict.needed else _unreached(verdict)
-                for cost in COSTS
+                _difference(verdict.needed.get(cost)) if verdict.needed else _unreached(verdict)
+                for cost in _costs(verdicts)
             ),
             _difference(verdict.compute_seconds),
         ]
@@ -128,8 +130,12 @@ def details(verdict: Verdict) -> str:
     return f"{area}{reach} {compute}"
 
 
+def _costs(verdicts: list[Verdict]) -> list[str]:
+    return ["images", "boxes", *["money"] * any("money" in each.area for each in verdicts)]
+
+
 def _needed(verdict: Verdict) -> str:
-    return " and ".join(f"{verdict.needed[cost].mean:,.0f} {cost}" for cost in COSTS)
+    return " and ".join(f"{verdict.needed[cost].mean:,.0f} {cost}" for cost in ("images", "boxes"))
 
 
 def numbers(verdicts: list[Verdict]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from functools import partial
 
 import pandas as pd
 
-from aldet.report.arms import COSTS, Arm
+from aldet.report.arms import Arm, costs
 from aldet.report.figures import curves, outcomes, pictures, selected, slices
 from aldet.report.figures.chart import Chart
 
@@ -28,7 +28,8 @@ def sections(results: Results) -> dict[str, list[Drawing]]:
     rated = [] if results.difficulty is None else [results.difficulty]
     return {
         "Learning curves": [
-            partial(curves.learning_curves, arms, results.ceilings, cost) for cost in COSTS
+            partial(curves.learning_curves, arms, results.ceilings, cost)
+            for cost in costs([arm.runs[0] for arm in arms])
         ],
         "Final models": [
             partial(draw, arms)

@@ -10,7 +10,7 @@ from rich.table import Table
 
 from aldet.records.files import replacing
 from aldet.records.results import Run
-from aldet.report.arms import compute_seconds
+from aldet.report.arms import compute_seconds, cost_of, costs
 from aldet.report.figures.chart import spoken
 from aldet.report.text import write_csv
 
@@ -72,8 +72,7 @@ def _curve(run: Run) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "cycle": cycle.cycle,
-            "images": cycle.images,
-            "boxes": cycle.boxes,
+            **{cost: cost_of(run, cycle, cost) for cost in costs([run])},
             "ap50": cycle.evaluation.overall.ap50,
             "ap": cycle.evaluation.overall.ap,
             "tied_share": cycle.tied_share,

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from aldet.records.results import Run
-from aldet.report.arms import BASELINE, COSTS, Arm, compute_seconds, curve
+from aldet.report.arms import BASELINE, Arm, compute_seconds, costs, curve
 from aldet.report.fairness import is_ceiling
 from aldet.report.statistics import (
     MIN_SEEDS,
@@ -47,13 +47,14 @@ class Verdict:
 def ranges(arms: list[Arm], variant: str) -> Ranges:
     """Each variant has its own, since a sweep may be over the budget."""
     runs = [run for arm in arms if arm.variant == variant for run in arm.runs]
-    spans = {cost: common_range([curve(run, cost) for run in runs]) for cost in COSTS}
+    spans = {cost: common_range([curve(run, cost) for run in runs]) for cost in costs(runs)}
     return {cost: span for cost, span in spans.items() if span}
 
 
 def comparisons(arms: list[Arm]) -> int:
-    """The tests that verdicts rest on: two areas for each strategy."""
-    return len(COSTS) * max(1, sum(arm.strategy != BASELINE for arm in arms))
+    """The tests that verdicts rest on: an area by each cost, for each strategy."""
+    kinds = max(len(costs(arm.runs)) for arm in arms)
+    return kinds * max(1, sum(arm.strategy != BASELINE for arm in arms))
 
 
 def judge(arms: list[Arm]) -> list[Verdict]:
@@ -75,7 +76,7 @@ def _judge(arm: Arm, random: Arm | None, spans: Ranges, tests: int) -> Verdict:
     # Averaging only the seeds that got there would flatter the strategy.
     reached = sum(_needed(ours, theirs, "images") is not None for ours, theirs in pairs)
     needed = {}
-    for cost in COSTS if pairs and reached == len(pairs) else ():
+    for cost in costs(arm.runs) if pairs and reached == len(pairs) else ():
         both = np.array([[_needed(run, pair[1], cost) for run in pair] for pair in pairs])
         needed[cost] = summarise(both[:, 0].tolist(), (both[:, 0] - both[:, 1]).tolist())
     areas = {cost: measure(partial(_area, cost, span)) for cost, span in spans.items()}
@@ -127,7 +128,7 @@ def _words(areas: dict[str, Measure], seeds: int) -> str:
     units: dict[str, list[str]] = {}
     for cost, measure in areas.items():
         assert measure.against_random
-        unit = {"images": "per image", "boxes": "per box"}[cost]
+        unit = {"images": "per image", "boxes": "per box", "money": "for the money"}[cost]
         units.setdefault(outcomes[measure.against_random.sign], []).append(unit)
     return (
         "; ".join(f"{what} {' and '.join(per)}" for what, per in units.items()).capitalize() + "."

@@ -37,8 +37,11 @@ def check_recipe(strategy: Strategy, settings: Settings) -> None:
     """Whether these settings train a model that the strategy can use."""
     model = strategy.design(settings.model)
     check_model(strategy, model, settings.score)
-    if model.loss_module and settings.train.batch < 2:
-        raise AldetError("The loss module learns from pairs. Set train.batch to 2 or more.")
+    if model.loss_module and settings.train.part_size < 2:
+        raise AldetError(
+            "The loss module learns from pairs. Set train.batch to 2 or more for each process, "
+            "and train.at_once too."
+        )
 
 
 def check_model(strategy: Strategy, model: ModelSettings, score: ScoreSettings) -> None:

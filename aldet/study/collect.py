@@ -26,7 +26,7 @@ def collect(study: Study) -> Run:
         pool_histograms=histograms(pool, pool),
         parameters=load(study.training_file(last), Training).parameters,
         forward_seconds=round(load(study.metrics_file(last), Metrics).forward_seconds, 5),
-        cycles=[_cycle(study, cycle) for cycle in range(last + 1)],
+        cycles=[_cycle(study, cycle, pool) for cycle in range(last + 1)],
         ended=load(study.stop_file(last), Stop).reason,
     )
 
@@ -39,7 +39,7 @@ def _data_name(study: Study) -> str:
     return study.data.resolve().name if name == DEMO_NAME else name
 
 
-def _cycle(study: Study, cycle: int) -> Cycle:
+def _cycle(study: Study, cycle: int, pool: Labels) -> Cycle:
     metrics, selection = load(study.metrics_file(cycle), Metrics), study.selection(cycle)
     assert metrics.evaluation
     seconds = Seconds(
@@ -54,6 +54,6 @@ def _cycle(study: Study, cycle: int) -> Cycle:
         seconds,
         selection.batch,
         selection.tied_share,
-        metrics.histograms,
+        histograms(pool.only(selection.batch), pool),
         metrics.evaluation,
     )

@@ -5,7 +5,7 @@ import numpy as np
 from aldet.evaluation.difficulty import ap50_by_image
 from aldet.evaluation.reference import reference_ap
 from aldet.records.errors import AldetError
-from aldet.records.files import load, save
+from aldet.records.files import load, replacing, save
 from aldet.records.predictions import Predictions
 from aldet.records.results import Difficulty
 from aldet.study.evaluate import judged, predict
@@ -19,8 +19,9 @@ def conclude(study: Study) -> None:
         confirm_ap(study, last)
     predictions, _ = predict(study, last, "pool")
     difficulty = Difficulty(ap50_by_image(*judged(study, "pool", predictions)))
-    save(study.built("final/difficulty.json"), difficulty)
-    save_examples(study, last, study.built("final"))
+    with replacing(study.built("final")) as folder:
+        save(folder / "difficulty.json", difficulty)
+        save_examples(study, last, folder)
 
 
 def confirm_ap(study: Study, cycle: int) -> None:

@@ -1,23 +1,21 @@
-"""Measuring a cycle's model and batch, and deciding whether the run goes on."""
+"""Measuring a cycle's model, and deciding whether the run goes on."""
 
 import time
 
 from aldet.evaluation.evaluate import evaluate as measure
-from aldet.evaluation.histograms import histograms
 from aldet.evaluation.matching import without_classes
 from aldet.records.files import save, save_arrays
 from aldet.records.labels import Labels
 from aldet.records.predictions import Predictions
-from aldet.records.progress import track
 from aldet.records.results import Evaluation
 from aldet.study.folder import Metrics, Stop, Study, say
 
 
 def evaluate(study: Study, cycle: int) -> None:
-    selection, pool = study.selection(cycle), Labels.load(study.labels_file("pool"))
-    images, boxes = len(selection.labelled), len(pool.only(selection.labelled).boxes)
-    if not selection.batch:
-        save(study.metrics_file(cycle), Metrics(images, boxes, {}, None, 0.0))
+    labelled = study.labelled(cycle)
+    images, boxes = len(labelled.images), len(study.paid(cycle).boxes)
+    if not labelled.added:
+        save(study.metrics_file(cycle), Metrics(images, boxes, None, 0.0))
         save(study.stop_file(cycle), Stop("the run has ended"))
         save_arrays(study.predictions_file(cycle), {}, {})
         return
@@ -28,12 +26,10 @@ def evaluate(study: Study, cycle: int) -> None:
     began = time.perf_counter()
     result = _measure(study, split, predictions)
     forward, seconds = seconds / len(predictions.ids), seconds + time.perf_counter() - began
-    counts = histograms(pool.only(selection.batch), pool)
-    save(study.metrics_file(cycle), Metrics(images, boxes, counts, result, seconds, forward))
+    save(study.metrics_file(cycle), Metrics(images, boxes, result, seconds, forward))
     say(cycle, f"{split} AP50 {result.overall.ap50:.3f} from {images:,} images, {boxes:,} boxes")
 
-    spent = {study.settings.stop.images: "the budget is spent", len(pool.ids): "the pool ran out"}
-    reason = spent.get(images) or _target_reached(study, cycle)
+    reason = labelled.last or _target_reached(study, cycle)
     save(study.stop_file(cycle), Stop(reason))
     if reason:
         say(cycle, f"ends the run: {reason}")
@@ -42,13 +38,11 @@ def evaluate(study: Study, cycle: int) -> None:
 def predict(study: Study, cycle: int, split: str) -> tuple[Predictions, float]:
     """A model's predictions on a split, and the seconds that they took."""
     # A run that has ended passes through `evaluate` without waiting for torch.
-    from aldet.detectors.checkpoint import load_detector
-    from aldet.detectors.inference import detect
+    from aldet.detectors import checkpoint, survey
 
-    detector, images = load_detector(study.model_file(cycle)), study.images(split)
-    began, detections = time.perf_counter(), detect(detector, images)
-    predictions = Predictions.collect(images.ids, track(detections, "detecting", len(images)))
-    return predictions, time.perf_counter() - began
+    work = study.workspace("conclude" if split == "pool" else "evaluate", cycle)
+    detector = checkpoint.load_detector(study.model_file(cycle))
+    return survey.predict(detector, study.images(split), work)
 
 
 def judged(study: Study, split: str, predictions: Predictions) -> tuple[Labels, Predictions]:

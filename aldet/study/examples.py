@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image as Pillow
 
 from aldet.acquisition.pooled import CONFIDENT
-from aldet.acquisition.strategies import UTILITIES, Strategy, find_strategy
+from aldet.acquisition.strategies import UTILITIES, Strategy, Utility, find_strategy
 from aldet.acquisition.utilities import binary_bald
 from aldet.datasets import pixels
 from aldet.records.boxes import Floats, Ints
@@ -15,7 +15,7 @@ from aldet.records.evidence import GIVES, Evidence, Need
 from aldet.records.files import load, save
 from aldet.records.results import Example, Examples
 from aldet.study.folder import Scores, Study
-from aldet.study.score import evidence_for, scoring_model
+from aldet.study.score import scoring_model
 
 AT_EACH_END = 3
 PICTURE_SIZE = [480, 360]
@@ -23,11 +23,14 @@ PICTURE_SIZE = [480, 360]
 
 def save_examples(study: Study, cycle: int, folder: Path) -> None:
     strategy = find_strategy(study.settings.utility, study.settings.aggregation)
-    examples = _examples(study, cycle, strategy, folder) if cycle and strategy.utility.needs else []
+    shown = cycle and strategy.utility.asks_model
+    examples = _examples(study, cycle, strategy, folder) if shown else []
     save(folder / "examples.json", Examples(examples))
 
 
 def _examples(study: Study, cycle: int, strategy: Strategy, folder: Path) -> list[Example]:
+    from aldet.detectors.inference import gather  # it imports torch
+
     scores = load(study.scores_file(cycle), Scores).scores
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     highest, lowest = ranked[:AT_EACH_END], ranked[AT_EACH_END:][-AT_EACH_END:]
@@ -35,11 +38,16 @@ def _examples(study: Study, cycle: int, strategy: Strategy, folder: Path) -> lis
     # The same seed draws the same masks, so this is the evidence that the scores came from.
     detector, seed = scoring_model(study, cycle), study.seed(cycle, "score")
     utility, settings = strategy.utility, study.settings.score
-    with_boxes = replace(utility, needs=utility.needs | Need.DETECTIONS)
-    found = list(evidence_for(with_boxes, detector, images, settings, seed))
+
+    def evidence_for(asking: Utility, needs: Need) -> list[Evidence]:
+        passes = asking.passes_given(settings.samples, detector.settings.detector)
+        each = gather(detector, images, needs, passes, seed)
+        return [replace(one, min_cluster_size=settings.min_cluster_size) for one in each]
+
+    found = evidence_for(utility, utility.needs | Need.DETECTIONS)
     maps: list[Evidence | None] = [None] * len(found)
     if Need.OBJECTNESS in GIVES[detector.settings.detector]:
-        maps = list(evidence_for(UTILITIES["objectness_bald"], detector, images, settings, seed))
+        maps = [*evidence_for(UTILITIES["objectness_bald"], Need.OBJECTNESS)]
 
     examples = []
     for number, (image, evidence, seen) in enumerate(zip(images.images, found, maps, strict=True)):
@@ -73,7 +81,7 @@ def _objects(strategy: Strategy, evidence: Evidence) -> tuple[Floats, Ints, Floa
     """Boxes (N, 4), their classes and, if the strategy values each by itself, their utilities."""
     utility, found = strategy.utility, evidence.consensus or evidence.samples[0]
     boxes, classes = found.boxes, found.classes
-    if not utility.needs & (Need.DETECTIONS | Need.CONSENSUS):
+    if utility.pooled or not utility.needs & (Need.DETECTIONS | Need.CONSENSUS):
         confident = max(1, np.count_nonzero(found.scores >= CONFIDENT))
         return boxes[:confident], classes[:confident], None
     if utility.sampled and not evidence.consensus:

@@ -5,7 +5,7 @@ from aldet.records.errors import AldetError, suggest
 from aldet.records.files import save
 from aldet.study.folder import Design, Study
 from aldet.study.score import score_pool
-from aldet.study.select import choose
+from aldet.study.select import select
 
 
 def first_batch(study: Study) -> None:
@@ -16,9 +16,8 @@ def first_batch(study: Study) -> None:
     save(study.built("design.json"), Design({k: v for k, v in designed.items() if v != given[k]}))
     if settings.acquire.first_by == "random":
         strategy = find_strategy("random")
-    scores = score_pool(study, 0, strategy, study.images("pool"), [])
-    save(study.scores_file(0), scores)
-    choose(study, 0, scores, [])
+    save(study.scores_file(0), score_pool(study, 0, strategy))
+    select(study, 0)
 
 
 def check_against_data(study: Study) -> None:

@@ -1,6 +1,8 @@
 """A study on disk: its settings, where each step's files lie, and the small ones' records."""
 
+import os
 import zlib
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,11 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from aldet.records.files import load
-from aldet.records.images import Image, ImageSet, Manifest
-from aldet.records.results import Evaluation, Histograms
+from aldet.records.files import load, remove
+from aldet.records.images import Image, ImageSet, Manifest, Split
+from aldet.records.labels import Labels
+from aldet.records.results import Evaluation
 from aldet.records.sections import ModelSettings
+from aldet.records.workspace import Workspace, exclusive
 from aldet.study.settings import Settings, cycle_name, load_settings
+
+OWN = ".aldet"  # what neither git nor DVC keeps, and what can always be made again
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,12 @@ class Design:
 class Scores:
     scores: dict[str, float]  # of each image still in the pool; none once the run has ended
     seconds: float
+
+
+@dataclass(frozen=True)
+class Offer:
+    images: list[str]  # best first
+    scores: list[float]
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,17 @@ class Selection:
 
 
 @dataclass(frozen=True)
+class Labelled:
+    """All that training learns of the pool, beside these images' labels."""
+
+    images: list[Image]
+    added: int  # in this cycle; none once the run has ended
+    spent: float  # so far, in the budget's unit
+    effort: int  # the number of typical images that cost as much
+    last: str | None  # why nothing more can be labelled
+
+
+@dataclass(frozen=True)
 class Training:
     losses: list[float]  # of each step
     seconds: float
@@ -50,7 +73,6 @@ class Training:
 class Metrics:
     images: int
     boxes: int
-    histograms: Histograms
     evaluation: Evaluation | None  # None once the run has ended
     seconds: float
     forward_seconds: float = 0  # from an image's file to its detections
@@ -85,6 +107,12 @@ class Study:
     def scores_file(self, cycle: int) -> Path:
         return self.built(f"scores/{cycle_name(cycle)}.json")
 
+    def offer_file(self, cycle: int) -> Path:
+        return self.built(f"offered/{cycle_name(cycle)}.json")
+
+    def labelled_folder(self, cycle: int) -> Path:
+        return self.built(f"labelled/{cycle_name(cycle)}")
+
     def selection_file(self, cycle: int) -> Path:
         return self.built(f"selected/{cycle_name(cycle)}.json")
 
@@ -113,17 +141,20 @@ class Study:
             update=load(self.built("design.json"), Design).changes
         )
 
-    def batch_size(self, labelled: int) -> int:
-        acquire, most = self.settings.acquire, self.settings.stop.images
-        size = acquire.batch if labelled else acquire.first
-        return min(size, most - labelled) if most else size
+    def split(self, name: str) -> Split:
+        return load(self.built(f"images/{name}.json"), Split)
 
     def images(self, split: str) -> ImageSet:
-        images: list[Image] = getattr(self.manifest, split)
-        return ImageSet(self.data, images)
+        return ImageSet(self.data, self.split(split).images)
 
     def selection(self, cycle: int) -> Selection:
         return load(self.selection_file(cycle), Selection)
+
+    def labelled(self, cycle: int) -> Labelled:
+        return load(self.labelled_folder(cycle) / "images.json", Labelled)
+
+    def paid(self, cycle: int) -> Labels:
+        return Labels.load(self.labelled_folder(cycle) / "labels.npz")
 
     def last_cycle(self) -> int:
         """The last that trained a model. Files of cycles that are no longer listed may remain."""
@@ -133,6 +164,24 @@ class Study:
         """Independent streams, so that no step's draws move another's."""
         entropy = [self.settings.seed, cycle, zlib.crc32(purpose.encode())]
         return int(np.random.SeedSequence(entropy).generate_state(1)[0])
+
+    def locked(self) -> AbstractContextManager[None]:
+        return exclusive(self.root / OWN / "lock", "Another run is at work in this folder.")
+
+    def workspace(self, step: str, cycle: int) -> Workspace:
+        """A step's state stays until the next needs room: by then DVC has recorded its outputs."""
+        unfinished = Path(os.environ.get("ALDET_UNFINISHED", self.root / OWN / "unfinished"))
+        own, train = unfinished / f"{step}-{cycle_name(cycle)}", self.settings.train
+        for other in set(unfinished.glob("*-c[0-9]*")) - {own}:
+            remove(other)
+        features = features_folder(self.root) if train.fixed_features else None
+        return Workspace(own, features, train.processes)
+
+
+def features_folder(root: Path) -> Path:
+    """DVC_ROOT is the user's own study, also while a queued experiment runs in a copy."""
+    shared = Path(os.environ.get("DVC_ROOT", root)) / OWN / "features"
+    return Path(os.environ.get("ALDET_FEATURES", shared)).absolute()
 
 
 def say(cycle: int, message: str) -> None:

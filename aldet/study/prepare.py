@@ -1,7 +1,8 @@
 """Making the splits. No later step reads the raw labels."""
 
 from aldet.datasets.splits import make_splits
-from aldet.records.files import save
+from aldet.records.files import replacing, save
+from aldet.records.images import Split
 from aldet.study.folder import Study
 
 
@@ -9,8 +10,11 @@ def prepare(study: Study) -> None:
     data = study.settings.data
     splits = make_splits(study.data, data.classes, study.settings.split, data.label_paths)
     save(study.built("manifest.json"), splits.manifest)
+    with replacing(study.built("images")) as images, replacing(study.built("labels")) as tables:
+        for name, labels in splits.labels.items():
+            save(images / f"{name}.json", Split(labels.class_names, getattr(splits.manifest, name)))
+            labels.save(tables / f"{name}.npz")
     for name, labels in splits.labels.items():
-        labels.save(study.labels_file(name))
         print(f"{name:>5}: {len(labels.ids):,} images, {len(labels.boxes):,} boxes")
     if splits.manifest.unlabelled:
         print(f"Unused: {len(splits.manifest.unlabelled):,} images without public labels")

@@ -1,8 +1,6 @@
 """Writing the files that git tracks, and the run's figures."""
 
-import shutil
-
-from aldet.records.files import load, save
+from aldet.records.files import load, replacing, save
 from aldet.records.results import Difficulty, Examples, Run
 from aldet.report.arms import group
 from aldet.report.drawing import draw_all
@@ -26,8 +24,8 @@ def report(study: Study) -> Run:
         difficulty=mean_difficulty([load(final / "difficulty.json", Difficulty)]),
         galleries={run.strategy: Gallery(load(final / "examples.json", Examples).examples, files)},
     )
-    figures = study.root / "plots" / "figures"
-    shutil.rmtree(figures, ignore_errors=True)
-    draw_all(results, figures, pdf=False)
+    with replacing(study.root / "plots" / "figures") as figures:
+        figures.mkdir()
+        draw_all(results, figures, pdf=False)
     print_table(run)
     return run

@@ -1,6 +1,7 @@
 """A whole study in one process, without DVC. The results are those of `dvc repro`."""
 
 from aldet.records.results import Run
+from aldet.study.annotate import annotate
 from aldet.study.check import check
 from aldet.study.conclude import conclude
 from aldet.study.evaluate import evaluate
@@ -16,12 +17,15 @@ from aldet.study.train import train
 
 
 def run_study(study: Study) -> Run:
-    for step in (check, generate, prepare, pretrained, first_batch):
-        step(study)
-    train(study, 0)
-    evaluate(study, 0)
-    for cycle in range(1, len(study.settings.cycles) + 1):
-        for cycle_step in (score, select, train, evaluate):
-            cycle_step(study, cycle)
-    conclude(study)
-    return report(study)
+    with study.locked():
+        for step in (check, generate, prepare, pretrained, first_batch):
+            step(study)
+        for cycle in range(len(study.settings.cycles) + 1):
+            run_cycle(study, cycle)
+        conclude(study)
+        return report(study)
+
+
+def run_cycle(study: Study, cycle: int) -> None:
+    for step in [score, select] * bool(cycle) + [annotate, train, evaluate]:
+        step(study, cycle)

@@ -1,34 +1,32 @@
-"""Playing the annotator, then training again from the pretrained weights."""
+"""Training again from the pretrained weights, on the labels paid for so far."""
 
-import time
+import shutil
 
-from aldet.records.files import save
-from aldet.records.labels import Labels
+from aldet.records.files import replacing, save
+from aldet.records.images import ImageSet
 from aldet.study.folder import Study, Training, say
 
 
 def train(study: Study, cycle: int) -> None:
-    study.model_file(cycle).unlink(missing_ok=True)  # a failure must not leave an older model
-    selection = study.selection(cycle)
-    if not selection.batch:
-        save(study.training_file(cycle), Training([], 0.0))
+    model, record = study.model_file(cycle), study.training_file(cycle)
+    shutil.rmtree(model.parent, ignore_errors=True)  # a failure must not leave an older model
+    labelled = study.labelled(cycle)
+    if not labelled.added:
+        save(record, Training([], 0.0))
         return
 
     # A run that has ended passes through here without waiting for torch.
     from aldet.detectors.checkpoint import load_weights, save_detector
-    from aldet.training.loop import train_model
+    from aldet.training.loop import Lesson, train_model
 
-    began = time.perf_counter()
-    ids = sorted(selection.labelled)  # the order in which they were chosen must not matter
-    images = study.images("pool").only(ids)
-    labels = Labels.load(study.labels_file("pool")).only(ids)
+    images, work = ImageSet(study.data, labelled.images), study.workspace("train", cycle)
+    lesson = Lesson(images, study.paid(cycle), study.settings.train, labelled.effort, work)
     weights = load_weights(study.built("pretrained.safetensors"))
     seeds = study.seed(cycle, "start"), study.seed(cycle, "train")
-    detector, losses = train_model(
-        study.design(), weights, images, labels, study.settings.train, seeds
-    )
-    save_detector(study.model_file(cycle), detector)
-    seconds = time.perf_counter() - began
+    detector, history = train_model(study.design(), weights, lesson, seeds)
+    losses, seconds = [round(loss, 4) for loss in history.losses], history.seconds
     parameters = sum(parameter.numel() for parameter in detector.parameters())
-    save(study.training_file(cycle), Training([round(x, 4) for x in losses], seconds, parameters))
-    say(cycle, f"trained on {len(ids):,} images for {len(losses):,} steps in {seconds:.1f} s")
+    with replacing(model.parent) as folder:
+        save_detector(folder / model.name, detector)
+        save(folder / record.name, Training(losses, seconds, parameters))
+    say(cycle, f"trained on {len(images):,} images for {len(losses):,} steps in {seconds:.1f} s")

@@ -1,4 +1,4 @@
-"""The two papers' optimisers and schedules, behind one `step(lr)`."""
+"""The two papers' optimisers and schedules, behind one `step` and one `state`."""
 
 import math
 from collections.abc import Iterable
@@ -18,8 +18,11 @@ class Sgd:
     def __init__(self, parameters: Iterable[Tensor]) -> None:
         self.parameters = [p for p in parameters if p.requires_grad]
         self._sgd = torch.optim.SGD(self.parameters, momentum=MOMENTUM, weight_decay=WEIGHT_DECAY)
+        self.state = [torch.zeros_like(p) for p in self.parameters]
+        for parameter, momentum in zip(self.parameters, self.state, strict=True):
+            self._sgd.state[parameter]["momentum_buffer"] = momentum
 
-    def step(self, lr: float) -> None:
+    def step(self, lr: float, _number: int) -> None:
         self._sgd.param_groups[0]["lr"] = lr
         self._sgd.step()
         self._sgd.zero_grad()

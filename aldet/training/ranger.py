@@ -16,23 +16,23 @@ class Ranger:
 
     def __init__(self, parameters: Iterable[Tensor], eps: float, beta2: float = 0.999) -> None:
         self.parameters = [p for p in parameters if p.requires_grad]
-        self.eps, self.beta2, self.steps = eps, beta2, 0
+        self.eps, self.beta2 = eps, beta2
         self.mean = [torch.zeros_like(p) for p in self.parameters]
         self.belief = [torch.zeros_like(p) for p in self.parameters]
         self.slow = [p.detach().clone() for p in self.parameters]
+        self.state = [*self.mean, *self.belief, *self.slow]
 
     @torch.no_grad()
-    def step(self, lr: float) -> None:
-        """Apply the gradients, and clear them."""
-        self.steps += 1
+    def step(self, lr: float, number: int) -> None:
+        """Apply the gradients, and clear them. Steps are numbered from 1."""
         gradients = [_centralised(p) for p in self.parameters]
         torch._foreach_lerp_(self.mean, gradients, 1 - BETA1)
         torch._foreach_sub_(gradients, self.mean)  # AdaBelief tracks the gradient's surprise
         torch._foreach_mul_(self.belief, self.beta2)
         torch._foreach_addcmul_(self.belief, gradients, gradients, 1 - self.beta2)
 
-        lr /= 1 - BETA1**self.steps
-        if rectifier := self._rectifier():
+        lr /= 1 - BETA1**number
+        if rectifier := self._rectifier(number):
             # eps piles up in the second moment, to eps / (1 - beta2). A large one therefore
             # shrinks every step: see docs/method.md.
             torch._foreach_add_(self.belief, self.eps)
@@ -42,17 +42,17 @@ class Ranger:
         else:
             torch._foreach_add_(self.parameters, self.mean, alpha=-lr)
 
-        if self.steps % LOOKAHEAD_STEPS == 0:
+        if number % LOOKAHEAD_STEPS == 0:
             torch._foreach_lerp_(self.slow, self.parameters, LOOKAHEAD_SHARE)
             torch._foreach_copy_(self.parameters, self.slow)
         for parameter in self.parameters:
             parameter.grad = None
 
-    def _rectifier(self) -> float | None:
+    def _rectifier(self, number: int) -> float | None:
         """RAdam's factor, or None while the second moment rests on too few steps."""
-        decayed = self.beta2**self.steps
+        decayed = self.beta2**number
         limit = 2 / (1 - self.beta2) - 1
-        length = limit - 2 * self.steps * decayed / (1 - decayed)
+        length = limit - 2 * number * decayed / (1 - decayed)
         if length <= RECTIFY_ABOVE:
             return None
         ratio = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)

@@ -6,7 +6,7 @@ from pytest import approx
 
 from aldet.acquisition import utilities
 from aldet.acquisition.aggregations import aggregate
-from aldet.acquisition.selection import top_k
+from aldet.acquisition.selection import tied_share, top_k
 from aldet.acquisition.strategies import find_strategy
 from aldet.records.evidence import Detections, Evidence
 
@@ -86,16 +86,20 @@ def test_aggregations(name, expected):
 
 
 def test_top_k_takes_the_highest_first():
-    choice = top_k(np.array([0.1, 0.9, 0.5, 0.9]), 3, np.random.default_rng(0))
-    assert (set(choice.indices[:2]), choice.indices[2], choice.tied_share) == ({1, 3}, 2, 0)
+    order = top_k(np.array([0.1, 0.9, 0.5, 0.9]), 3, np.random.default_rng(0))
+    assert (set(order[:2]), order[2]) == ({1, 3}, 2)
 
 
-def test_ties_go_by_seeded_lot_and_are_recorded():
-    scores = np.array([1.0] + [0.5] * 50)
-    first, again, other = (top_k(scores, 4, np.random.default_rng(seed)) for seed in (0, 0, 1))
-    assert first.indices.tolist() == again.indices.tolist() != other.indices.tolist()
-    assert (first.indices[0], first.tied_share) == (0, 0.75)
+def test_ties_go_by_seeded_lot_and_are_counted():
+    scores = np.array([1.0] + [0.5] * 20)
+    first, again, other = (top_k(scores, 4, np.random.default_rng(s)).tolist() for s in (0, 0, 1))
+    assert first == again != other
+    assert (first[0], tied_share(scores.tolist(), 4), tied_share([0.9, 0.9, 0.5], 2)) == (
+        0,
+        0.75,
+        0,
+    )
 
 
 def test_a_short_pool_is_taken_whole():
-    assert top_k(np.array([0.2, 0.7]), 5, np.random.default_rng(0)).indices.tolist() == [1, 0]
+    assert top_k(np.array([0.2, 0.7]), 5, np.random.default_rng(0)).tolist() == [1, 0]

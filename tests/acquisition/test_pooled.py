@@ -1,12 +1,14 @@
 import numpy as np
 from pytest import approx
 
-from aldet.acquisition.pooled import PoolValues, core_set, z_scored
+from aldet.acquisition.pooled import core_set, z_scored
+from aldet.acquisition.rounds import PoolValues, Round
+from aldet.records.budget import Budget
 
 
 def z(*images):
     """Each image is rows of a confidence and two kinds of uncertainty."""
-    return z_scored(PoolValues([np.reshape(rows, (-1, 3)) for rows in images], [], "max", 1))
+    return z_scored(PoolValues([np.reshape(rows, (-1, 3)) for rows in images], [], "max", None))
 
 
 def test_each_kind_is_z_scored_over_all_detections_and_the_highest_counts():
@@ -28,4 +30,6 @@ def test_a_single_detection_has_no_deviation():
 def test_the_top_of_the_core_set_scores_is_the_greedy_batch():
     pool = [np.array([x]) for x in (10.0, 9, 4, 1)]
     # 10 is farthest from 0. That leaves 9 close to it, so 4 is next.
-    assert core_set(PoolValues(pool, [np.zeros(1)], "mean", 2)) == approx([10, 1, 4, 1])
+    assert core_set(PoolValues(pool, [np.zeros(1)], "mean", Round(Budget(2), 1))) == approx(
+        [10, 1, 4, 1]
+    )

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from aldet.commands.experiments import read_experiments
-from aldet.commands.grid import plan
+from aldet.commands.jobs import plan
 from aldet.datasets.streets.write import write_streets
 from aldet.records.errors import AldetError
 from aldet.study.preset import preset_settings

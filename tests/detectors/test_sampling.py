@@ -9,20 +9,11 @@ from aldet.detectors.checkpoint import load_detector
 from aldet.detectors.inference import detect, gather
 from aldet.detectors.inputs import sizes_of, stream
 from aldet.detectors.pretrained import start
-from aldet.detectors.rcnn.roi_align import GatherRoIAlign
+from aldet.detectors.rcnn.roi_align import Pyramid
 from aldet.detectors.rcnn.thinned import draw_masks
 from aldet.records.evidence import Need
 from benchmarks.plain import apply_masks, plain_network
-from tests.making import tiny_settings
-
-PAPER_SHAPE = {
-    "backbone": "resnet18",
-    "image_size": [256, 144],
-    "strides": [4, 8, 16, 32],
-    "anchors": [[32], [64], [128], [256], [512]],
-    "roi_size": 7,
-    "dropout": 0.5,
-}
+from tests.making import PAPER_SHAPE, tiny_settings
 
 
 @pytest.fixture(params=["trained", "the paper's shape"])
@@ -91,8 +82,9 @@ def test_roi_align_equals_torchvisions_in_value_and_gradient():
     corner, side = torch.rand(60, 2) * 500 - 20, 2 ** (torch.rand(60, 2) * 4 + 5)
     boxes = torch.cat([corner, corner + side], dim=1)
     boxes[0] = torch.tensor([3, 3, 3.5, 3.5])  # smaller than a cell
-    arguments = levels, [boxes[:45], boxes[45:]], [(512, 640)] * 2
-    ours = GatherRoIAlign([4, 8, 16], 7)(*arguments)
+    arguments = levels, [boxes[:30], boxes[30:]], [(512, 640)] * 2
+    pyramid = Pyramid.of(list(levels.values()), [4, 8, 16])
+    ours = pyramid.pool(boxes.view(2, 30, 4), 7).permute(0, 3, 1, 2)
     theirs = MultiScaleRoIAlign(list(levels), 7, sampling_ratio=2)(*arguments)
     assert_close(ours, theirs, atol=1e-4, rtol=0)
     gradients = [

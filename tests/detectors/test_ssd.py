@@ -26,7 +26,7 @@ from aldet.detectors.ssd.losses import class_loss, location_loss, multibox_loss
 from aldet.records.evidence import Need
 from aldet.records.images import ImageSet
 from aldet.study.preset import preset_settings
-from aldet.training.loop import train_model
+from aldet.training.loop import Lesson, train_model
 from tests.making import labels_of, tiny_settings
 
 LN3 = math.log(3)
@@ -160,7 +160,9 @@ def test_the_ranking_loss():
 def test_shared_dropout_samples_equal_one_whole_pass_each(finished):
     detector = start(light(anchors=[[16], [32], [64, 90]], dropout=0.5), ["a"], {}, 0).eval()
     (batch,) = stream(detector, finished.images("val"), [[0, 1]])
-    shared = SsdReader(detector, Need.CONSENSUS, 3, 7, False).sampled_maps(detector, batch)
+    shared = SsdReader([detector], Need.CONSENSUS, 3, 7, False).sampled_maps(
+        detector, detector.body_features(batch)
+    )
     generator = torch.Generator().manual_seed(7)
     masks = [2.0 * (torch.rand(3, 16, 1, 1, generator=generator) < 0.5) for _ in shared]
     for sample in range(3):
@@ -206,7 +208,7 @@ def test_a_class_with_noisy_edges_gets_the_higher_aleatoric_location_uncertainty
     model = light(head="gmm", image_size=[96, 64], strides=[8], anchors=[[26, 30]], channels=32)
     recipe = tiny_settings(train={"min_steps": 400, "batch": 8, "augment": {"probability": 0.0}})
     labels = labels_of(*boxes[:400], names=("red", "blue"))
-    detector, _ = train_model(model, {}, train, labels, recipe.train, (0, 0))
+    detector, _ = train_model(model, {}, Lesson(train, labels, recipe.train), (0, 0))
     found = [
         (each.samples[0].classes[row], each.spreads[row, 0])
         for each in gather(detector, unseen, Need.SPREADS)

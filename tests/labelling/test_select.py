@@ -31,7 +31,8 @@ def given(tmp_path):
         RawFrame(f"{i}.jpg", Path(), [RawBox("car", (8, 4, 32, 20), score=p)] * 2, size=(64, 36))
         for i, p in enumerate(CONFIDENCES)
     ]
-    return {"pool": tmp_path / "in/images", "detections": coco(tmp_path / "in", frames)}
+    detections = coco(tmp_path / "in", frames)
+    return {"pool": tmp_path / "in/images", "detections": detections, "strategy": "entropy"}
 
 
 def names(batch):
@@ -156,12 +157,16 @@ def test_two_rounds_with_a_model_of_our_own(finished, tmp_path):
         "pool": finished.data / "images/100k/train",
         "params": put(tmp_path / "params.yaml", preset_text("demo", TINY)),
         "min_confidence": 0.05,
+        "strategy": "bald",
     }
     labels = finished.data / "labels/det_20/det_val.json"
     common["image_folders"] = finished.data / "images"
     first = api.select(**common, labels=labels, out=tmp_path / "round1", images=4)
     scores = api.score(
-        common["pool"], params=common["params"], model=tmp_path / "round1/model.safetensors"
+        common["pool"],
+        params=common["params"],
+        model=tmp_path / "round1/model.safetensors",
+        strategy="bald",
     )
     assert [pick.score for pick in first.picks] == approx([scores[name] for name in names(first)])
     export = accept(tmp_path / "round1", tmp_path / "export.json")
@@ -207,7 +212,8 @@ def test_labels_mean_their_own_images_before_the_pools(tmp_path, folder):
     labels = scalabel(tmp_path, [replace(frames[0], size=(64, 36))])
     (tmp_path / "images").rename(tmp_path / folder)
     picture(tmp_path / "frames/0.jpg", seed=9)
-    assert api.score(tmp_path / "frames", labels=labels, detections=labels) == {"0.jpg": approx(1)}
+    scores = api.score(tmp_path / "frames", labels=labels, detections=labels, strategy="entropy")
+    assert scores == {"0.jpg": approx(1)}
 
 
 def test_a_labelled_images_detections_do_not_move_to_its_namesake(tmp_path):

@@ -9,6 +9,7 @@ from aldet.records.errors import AldetError
 from aldet.records.files import load
 from aldet.records.results import Examples, Run
 from aldet.study import report
+from aldet.study.annotate import annotate
 from aldet.study.folder import Scores, Study
 from aldet.study.prepare import prepare
 from aldet.study.run import run_study
@@ -21,11 +22,6 @@ from tests.making import tiny_settings
 def run(tmp_path, monkeypatch):
     monkeypatch.setattr(report, "draw_all", lambda *_, **__: [])  # most of a tiny run's time
     return lambda **changes: run_study(Study(tmp_path, tiny_settings(**changes)))
-
-
-@pytest.fixture
-def copy(finished, tmp_path):
-    return Study(shutil.copytree(finished.root, tmp_path / "copy"), finished.settings)
 
 
 def batches(run):
@@ -66,8 +62,9 @@ def test_scrambling_the_pools_labels_changes_no_score(finished, copy):
     file.write_text(json.dumps(frames))
     prepare(copy)
     assert copy.labels_file("pool").read_bytes() != finished.labels_file("pool").read_bytes()
-    train(copy, 0)
+    annotate(copy, 0)
     shutil.rmtree(copy.built("labels"))
+    train(copy, 0)
     score(copy, 1)
     assert load(copy.scores_file(1), Scores).scores == load(finished.scores_file(1), Scores).scores
 

@@ -8,13 +8,15 @@ from torch.testing import assert_close
 
 from aldet.detectors.base import on_best_device
 from aldet.detectors.pretrained import start
+from aldet.detectors.ssd.network import Ssd
 from aldet.records.errors import AldetError
 from aldet.records.labels import Labels
 from aldet.records.sections import AugmentSettings
+from aldet.records.workspace import Workspace
 from aldet.study.preset import preset_settings
 from aldet.training import batches
 from aldet.training.augment import augment, ssd_augment
-from aldet.training.loop import fit
+from aldet.training.loop import Lesson, fit
 from aldet.training.optimisers import learning_rate
 from aldet.training.ranger import Ranger
 from tests.making import tiny_settings
@@ -27,11 +29,11 @@ def test_ranger_takes_the_reference_packages_steps(eps, beta2):
     theirs = copy.deepcopy(ours)
     optimiser = Ranger(ours.parameters(), eps, beta2)
     reference = RangerAdaBelief(theirs.parameters(), lr=0.01, eps=eps, betas=(0.95, beta2))
-    for _ in range(40):
+    for number in range(1, 41):
         batch = torch.randn(4, 2, 4, 4)
         for model in (ours, theirs):
             (model(batch) - 1).square().mean().backward()
-        optimiser.step(0.01)
+        optimiser.step(0.01, number)
         reference.step()
         reference.zero_grad()
         assert_close(list(ours.parameters()), list(theirs.parameters()), atol=1e-6, rtol=1e-5)
@@ -52,10 +54,11 @@ def test_each_augmentation_changes_pixels_within_range(change):
     assert (changed - image).abs().max() > 1
 
 
-def train(study, settings, labels=None):
+def train(study, settings, labels=None, **work):
     labels = labels or Labels.load(study.labels_file("pool"))
     detector = on_best_device(start(settings.model, labels.class_names, {}, seed=0))
-    return fit(detector, study.images("pool"), labels, settings.train, seed=0)
+    lesson = Lesson(study.images("pool"), labels, settings.train, work=Workspace(**work))
+    return fit(detector, lesson, seed=0).losses
 
 
 def test_the_loss_falls(finished):
@@ -73,12 +76,34 @@ def test_a_loss_that_is_not_finite_stops_training(finished):
         train(finished, tiny_settings(train={"lr": 1e12}))
 
 
-@pytest.mark.parametrize("changes", [{}, {"frozen": 5, "augment": {"probability": 0.0}}])
-def test_keeping_pixels_or_features_in_memory_changes_nothing(finished, monkeypatch, changes):
-    settings = tiny_settings(model={"weights": "a file"}, train=changes)
-    kept = train(finished, settings)
+def test_keeping_pixels_in_memory_changes_nothing(finished, monkeypatch):
+    kept = train(finished, tiny_settings())
     monkeypatch.setattr(batches, "MEMORY_LIMIT", 0)
-    assert train(finished, settings) == pytest.approx(kept, rel=1e-4)
+    assert train(finished, tiny_settings()) == kept
+
+
+def test_stored_features_train_as_computed_ones_do(finished, tmp_path):
+    frozen = {"frozen": 5, "augment": {"probability": 0.0}}
+    settings = tiny_settings(model={"weights": "a file"}, train=frozen)
+    cold, warm = (train(finished, settings, features=tmp_path) for _ in range(2))
+    assert len(list(tmp_path.glob("*/*"))) == 18
+    assert cold == warm == pytest.approx(train(finished, settings), rel=1e-4)
+
+
+def test_a_batchs_parts_add_up_to_its_gradient(finished, monkeypatch):
+    # SSD without dropout or batch statistics draws nothing, and weighs images by their positives.
+    model = {"detector": "ssd", "weights": "a file", "dropout": 0.0}
+    plain = {"optimiser": "sgd", "min_steps": 3, "max_norm": None, "augment": {"probability": 0.0}}
+    monkeypatch.setattr(
+        Ssd, "loss", lambda s, body, *rest: s.detection_loss(s.maps(body), *rest[:3])[1].mean()
+    )
+    whole, parts = (tiny_settings(model=model, train=plain | {"at_once": n}) for n in (None, 3))
+    assert train(finished, parts) == pytest.approx(train(finished, whole), rel=1e-5)
+
+
+def test_equal_cost_buys_equal_steps():
+    recipe, rng = preset_settings("bdd100k").train, np.random.default_rng(0)
+    assert [len(batches.plan(n, recipe, rng, effort=512)) for n in (100, 512, 3000)] == [260] * 3
 
 
 def test_ssds_schedule():

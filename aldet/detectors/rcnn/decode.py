@@ -1,16 +1,75 @@
 """From head outputs to boxes, by torchvision's rules and thresholds.
 
-Unlike torchvision, only the boxes that can survive are decoded, and each detection keeps
-its whole class distribution.
+Unlike torchvision, a whole batch goes at once, only the boxes that can survive are decoded, and
+each detection keeps its whole class distribution.
 """
 
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import batched_nms, nms
+from torchvision.models.detection._utils import BoxCoder
 
 from aldet.detectors.base import Size
-from aldet.detectors.rcnn.network import Rcnn
+from aldet.detectors.nms import survivors
 from aldet.records.evidence import Detections
+
+RPN_CODER, BOX_CODER = BoxCoder((1.0, 1.0, 1.0, 1.0)), BoxCoder((10.0, 10.0, 5.0, 5.0))
+RPN_NMS_IOU, NMS_IOU, LEAST_SCORE, MOST = 0.7, 0.5, 0.05, 100
+
+
+@dataclass(frozen=True)
+class Proposals:
+    boxes: Tensor  # (B, R, 4), best first
+    real: Tensor  # (B, R): the rest is padding
+
+
+def decode_proposals(
+    outputs: list[tuple[Tensor, Tensor]], anchors: Tensor, sizes: list[Size], most: int
+) -> Proposals:
+    """Logits (B, H, W, A) and offsets (B, H, W, 4A) a level, and all levels' anchors."""
+    images, first, levels = torch.arange(len(sizes), device=anchors.device)[:, None], 0, []
+    for level, (logits, deltas) in enumerate(outputs):
+        count, per_cell = logits[0].numel(), logits.shape[-1]
+        top, best = logits.flatten(1).topk(min(most, count))
+        deltas = deltas.flatten(1, 2).unflatten(2, (per_cell, 4))
+        group = (images * len(outputs) + level).expand_as(best)
+        levels.append((top, deltas[images, best // per_cell, best % per_cell], best + first, group))
+        first += count
+    scores, offsets, chosen, groups = (torch.cat(each, dim=1) for each in zip(*levels, strict=True))
+    boxes = RPN_CODER.decode_single(offsets.flatten(0, 1), anchors[chosen.flatten()])
+    boxes, usable = _clip(boxes.view_as(offsets), _limits(sizes, boxes)[:, None], 1e-3)
+    boxes = boxes.where(usable[..., None], 0)  # an empty box suppresses nothing
+    kept = survivors(boxes.flatten(0, 1), scores.flatten(), groups.flatten(), RPN_NMS_IOU)
+    kept = kept.view_as(usable) & usable
+    order = scores.where(kept, -torch.inf).argsort(descending=True, stable=True)[:, :most]
+    return Proposals(boxes[images, order], kept[images, order])
+
+
+def decode_detections(
+    logits: Tensor, offsets: Tensor, proposals: Proposals, sizes: list[Size], support: bool = False
+) -> list[Detections]:
+    """Logits (B * R, K) and offsets (B * R, 4K) -> detections in the canvas's pixels."""
+    p = logits.softmax(dim=1).unflatten(0, proposals.real.shape)
+    likely = (p[..., 1:] > LEAST_SCORE) & proposals.real[..., None]
+    image, classes, roi = likely.transpose(1, 2).nonzero().T  # sorted by image and class
+    offsets = offsets.reshape(*p.shape, 4)[image, roi, classes + 1]
+    boxes = BOX_CODER.decode_single(offsets, proposals.boxes[image, roi])
+    boxes, usable = _clip(boxes, _limits(sizes, boxes)[image], 1e-2)
+    boxes, scores = boxes.where(usable[:, None], 0), p[image, roi, classes + 1]
+    kept = survivors(boxes, scores, image * p.shape[2] + classes, NMS_IOU) & usable
+
+    on_host = (each.cpu().numpy() for each in (image, kept, scores, boxes, classes, p[image, roi]))
+    owner, survives, confidence, corners, kinds, distributions = on_host
+    starts, detections = np.searchsorted(owner, np.arange(len(sizes) + 1)), []
+    for start, end in pairwise(starts):
+        rows = start + np.flatnonzero(survives[start:end])
+        rows = rows[np.argsort(-confidence[rows], kind="stable")[:MOST]]
+        found = Detections(corners[rows], kinds[rows], distributions[rows])
+        detections.append(found.supported_by(corners[start:end]) if support else found)
+    return detections
 
 
 def _clip(boxes: Tensor, limits: Tensor, min_side: float) -> tuple[Tensor, Tensor]:
@@ -20,52 +79,5 @@ def _clip(boxes: Tensor, limits: Tensor, min_side: float) -> tuple[Tensor, Tenso
 
 
 def _limits(sizes: list[Size], like: Tensor) -> Tensor:
-    return like.new_tensor([(width, height, width, height) for height, width in sizes])
-
-
-def decode_proposals(
-    detector: Rcnn,
-    outputs: list[tuple[Tensor, Tensor]],
-    anchors: list[Tensor],
-    sizes: list[Size],
-) -> list[Tensor]:
-    """Logits (B, H, W, A), offsets (B, H, W, 4A) and anchors a level -> (n, 4) an image."""
-    rpn, most = detector.rpn, detector.settings.proposals
-    found: list[list[Tensor]] = [[] for _ in sizes]
-    for (logits, offsets), grid in zip(outputs, anchors, strict=True):
-        scores, best = logits.flatten(1).topk(min(most, len(grid)))
-        per_cell = logits.shape[-1]
-        images = torch.arange(len(sizes), device=best.device)[:, None]
-        offsets = offsets.flatten(1, 2).unflatten(2, (per_cell, 4))
-        offsets = offsets[images, best // per_cell, best % per_cell]
-        boxes = rpn.box_coder.decode_single(offsets.flatten(0, 1), grid[best.flatten()])
-        limits = _limits(sizes, boxes)[:, None]
-        boxes, usable = _clip(boxes.view(len(sizes), -1, 4), limits, rpn.min_size)
-        rows = torch.cat([boxes, scores[..., None]], dim=-1)  # (B, most, 5)
-        for image, levels in enumerate(found):
-            candidates = rows[image][usable[image]]
-            levels.append(candidates[nms(candidates[:, :4], candidates[:, 4], rpn.nms_thresh)])
-    merged = map(torch.cat, found)
-    return [rows[rows[:, 4].argsort(descending=True, stable=True)[:most], :4] for rows in merged]
-
-
-def decode_detections(
-    detector: Rcnn, logits: Tensor, offsets: Tensor, proposals: list[Tensor], sizes: list[Size]
-) -> list[Detections]:
-    """Logits (R, K) and offsets (R, 4K) of all proposals -> detections in the canvas's pixels."""
-    heads, probabilities = detector.roi_heads, logits.softmax(dim=1)
-    counts = torch.tensor([len(each) for each in proposals], device=logits.device)
-    roi, classes = torch.where(probabilities[:, 1:] > heads.score_thresh)
-    image = torch.repeat_interleave(counts)[roi]
-    offsets = offsets.unflatten(1, (-1, 4))[roi, classes + 1]
-    boxes = heads.box_coder.decode_single(offsets, torch.cat(proposals)[roi])
-    boxes, usable = _clip(boxes, _limits(sizes, boxes)[image], 1e-2)
-    scores = probabilities[roi, classes + 1]
-    detections = []
-    for index in range(len(sizes)):
-        (rows,) = torch.where(usable & (image == index))
-        kept = batched_nms(boxes[rows], scores[rows], classes[rows], heads.nms_thresh)
-        rows = rows[kept[: heads.detections_per_img]]
-        columns = boxes[rows], classes[rows], probabilities[roi[rows]]
-        detections.append(Detections(*(column.cpu().numpy() for column in columns)))
-    return detections
+    limits = torch.tensor([(width, height, width, height) for height, width in sizes])
+    return limits.to(like, non_blocking=True)

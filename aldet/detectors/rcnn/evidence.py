@@ -5,73 +5,88 @@ import math
 import torch
 from torch import Tensor
 
-from aldet.detectors.base import Size
-from aldet.detectors.inputs import sizes_of
-from aldet.detectors.rcnn.decode import decode_detections, decode_proposals
+from aldet.detectors.base import Body, Size
+from aldet.detectors.rcnn.decode import Proposals, decode_detections, decode_proposals
 from aldet.detectors.rcnn.network import Rcnn
-from aldet.detectors.rcnn.thinned import ThinnedHeads, draw_masks, no_dropout
+from aldet.detectors.rcnn.roi_align import Pyramid
+from aldet.detectors.rcnn.thinned import ThinnedBoxHead, ThinnedRpn, draw_masks, no_dropout
 from aldet.records.evidence import Detections, Evidence, Need
 
 
 class RcnnReader:
-    def __init__(self, detector: Rcnn, needs: Need, passes: int, seed: int) -> None:
-        self.detector, self.needs, whole = detector, needs, no_dropout(detector.settings)
-        masks = draw_masks(detector.settings, passes, seed) or [whole]
-        voting = Need.CONSENSUS in needs
-        self.members = [detector, *(p for p in detector.peers if voting and isinstance(p, Rcnn))]
-        self.networks = [[ThinnedHeads(member, each) for each in masks] for member in self.members]
-        self.proposer = ThinnedHeads(detector, whole) if voting else None
+    def __init__(self, members: list[Rcnn], needs: Need, passes: int, seed: int) -> None:
+        self.members, self.needs, first = members, needs, members[0]
+        model, dtype, whole = first.settings, first.dtype, no_dropout(first.settings)
+        masks = [each.to(first.device) for each in draw_masks(model, passes, seed) or [whole]]
+        self.proposer = ThinnedRpn(first.rpn.head, whole.to(first.device), dtype)
+        self.rpns = [ThinnedRpn(first.rpn.head, each, dtype) for each in masks]
+        self.box_heads = [
+            [ThinnedBoxHead(member.roi_heads, model, each, dtype) for each in masks]
+            for member in members
+        ]
 
-    def __call__(self, batch: list[Tensor]) -> list[Evidence]:
-        detector, needs, sizes = self.detector, self.needs, sizes_of(batch)
-        levels = detector.maps(detector.body_features(batch))
+    def __call__(self, bodies: list[Body], sizes: list[Size]) -> list[Evidence]:
+        """`bodies` has each member's backbone maps."""
+        detector, needs = self.members[0], self.needs
+        levels, strides = detector.maps(bodies[0]), detector.settings.strides
+        pyramid = Pyramid.of(levels, strides) if Need.DETECTIONS in needs else None
         samples, objectness = [], []
-        for network in self.networks[0] if needs & (Need.DETECTIONS | Need.OBJECTNESS) else []:
-            outputs = [network.propose(level) for level in levels]
+        networks = zip(self.rpns, self.box_heads[0], strict=True)
+        for rpn, box_head in networks if needs & (Need.DETECTIONS | Need.OBJECTNESS) else []:
+            outputs = [rpn(level) for level in levels]
             if Need.OBJECTNESS in needs:
                 objectness.append([logits.sigmoid().permute(0, 3, 1, 2) for logits, _ in outputs])
-            if Need.DETECTIONS in needs:
-                proposals = decode_proposals(detector, outputs, detector.anchors(levels), sizes)
-                logits, offsets = network.classify(levels, proposals)
-                samples.append(decode_detections(detector, logits, offsets, proposals, sizes))
+            if pyramid:
+                proposals = self._proposals(outputs, levels, sizes)
+                judged = box_head(pyramid, proposals.boxes)
+                samples.append(decode_detections(*judged, proposals, sizes, Need.SUPPORT in needs))
         maps = [torch.stack(level, dim=1).cpu() for level in zip(*objectness, strict=True)]
-        consensus = self._consensus(self.proposer, batch, levels, sizes) if self.proposer else None
+        consensus = self._consensus(levels, bodies, sizes) if Need.CONSENSUS in needs else None
         module = detector.loss_module if Need.LOSS in needs else None
         losses = module(levels).tolist() if module else None
 
         def real(level: Tensor, index: int, size: Size) -> Tensor:
             """Without the padding."""
-            rows, columns = (math.ceil(n / (detector.settings.strides[0] << index)) for n in size)
+            rows, columns = (math.ceil(n / (strides[0] << index)) for n in size)
             return level[..., :rows, :columns]
+
+        def embedding(slot: int, size: Size) -> Tensor:
+            return real(levels[-1][slot], len(levels) - 1, size).float().mean(dim=(1, 2)).cpu()
+
+        def centres(slot: int) -> Tensor:
+            """A single bin of RoIAlign: the features around each detection's centre."""
+            boxes = torch.from_numpy(samples[0][slot].boxes).to(detector.device)
+            own = Pyramid.of([level[slot, None] for level in levels], strides)
+            return own.pool(boxes[None], 1).flatten(1).cpu()
 
         return [
             Evidence(
                 tuple(each[slot] for each in samples),
                 tuple(real(level[slot], i, size).numpy() for i, level in enumerate(maps)),
                 consensus=consensus[slot] if consensus else None,
-                embedding=real(levels[-1][slot], len(levels) - 1, size)
-                .mean(dim=(1, 2))
-                .cpu()
-                .numpy()
-                if Need.EMBEDDING in needs
-                else None,
+                embedding=embedding(slot, size).numpy() if Need.EMBEDDING in needs else None,
                 loss=losses[slot] if losses else None,
+                features=centres(slot).numpy() if Need.FEATURES in needs else None,
             )
             for slot, size in enumerate(sizes)
         ]
 
+    def _proposals(
+        self, outputs: list[tuple[Tensor, Tensor]], levels: list[Tensor], sizes: list[Size]
+    ) -> Proposals:
+        detector = self.members[0]
+        _, anchors = detector.anchors(levels)
+        return decode_proposals(outputs, anchors, sizes, detector.settings.proposals)
+
     def _consensus(
-        self, proposer: ThinnedHeads, batch: list[Tensor], levels: list[Tensor], sizes: list[Size]
+        self, levels: list[Tensor], bodies: list[Body], sizes: list[Size]
     ) -> list[Detections]:
         """All classify the same proposals, which stand in for SSD's shared anchors."""
-        outputs = [proposer.propose(level) for level in levels]
-        proposals = decode_proposals(self.detector, outputs, self.detector.anchors(levels), sizes)
-        seen = [levels, *(peer.maps(peer.body_features(batch)) for peer in self.members[1:])]
-        votes = [
-            network.classify(theirs, proposals)
-            for theirs, networks in zip(seen, self.networks, strict=True)
-            for network in networks
-        ]
+        proposals = self._proposals([self.proposer(level) for level in levels], levels, sizes)
+        votes = []
+        for n, (member, heads) in enumerate(zip(self.members, self.box_heads, strict=True)):
+            pyramid = Pyramid.of(member.maps(bodies[n]) if n else levels, member.settings.strides)
+            votes += [head(pyramid, proposals.boxes) for head in heads]
         logits, offsets = (torch.stack(each) for each in zip(*votes, strict=True))
         log_p = logits.softmax(dim=-1).mean(dim=0).log()
-        return decode_detections(self.detector, log_p, offsets.mean(dim=0), proposals, sizes)
+        return decode_detections(log_p, offsets.mean(dim=0), proposals, sizes)

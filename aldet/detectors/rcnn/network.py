@@ -11,18 +11,25 @@ from torchvision.models.detection.faster_rcnn import FastRCNNPredictor
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.roi_heads import RoIHeads
 from torchvision.models.detection.rpn import RegionProposalNetwork
+from torchvision.ops import MultiScaleRoIAlign
 
 from aldet.datasets.pixels import fitted_size
 from aldet.detectors.backbones import build_body
-from aldet.detectors.base import Detector, Size, Target
+from aldet.detectors.base import Body, Detector, Size, Target
+from aldet.detectors.rcnn.anchors import Grid
+from aldet.detectors.rcnn.decode import decode_proposals
 from aldet.detectors.rcnn.heads import DropoutBoxHead, DropoutRPNHead
-from aldet.detectors.rcnn.roi_align import GatherRoIAlign
+from aldet.detectors.rcnn.losses import box_loss, rpn_loss, sample_rois
+from aldet.detectors.rcnn.roi_align import Pyramid
+from aldet.detectors.rcnn.thinned import Masks, ThinnedRpn
 from aldet.records.sections import ModelSettings, TrainSettings
 
 RATIOS = (0.5, 1.0, 2.0)
 
 
 class Rcnn(FasterRCNN, Detector):
+    """torchvision's own `rpn` and `roi_heads` hold the weights, and are the tests' reference."""
+
     backbone: BackboneWithFPN
     rpn: RegionProposalNetwork
     roi_heads: RoIHeads
@@ -39,48 +46,58 @@ class Rcnn(FasterRCNN, Detector):
             rpn_head=DropoutRPNHead(channels, anchors.num_anchors_per_location()[0], dropout),
             rpn_pre_nms_top_n_test=settings.proposals,
             rpn_post_nms_top_n_test=settings.proposals,
+            box_roi_pool=MultiScaleRoIAlign(
+                [str(level) for level in range(len(settings.strides))], settings.roi_size, 2
+            ),
             box_head=DropoutBoxHead(channels * settings.roi_size**2, hidden, dropout),
             box_predictor=FastRCNNPredictor(hidden, len(class_names) + 1),
         )
-        self.roi_heads.box_roi_pool = GatherRoIAlign(settings.strides, settings.roi_size)
         coarsest = settings.strides[-1]
         width, height = (math.ceil(side / coarsest) * coarsest for side in settings.image_size)
-        self._anchors: list[Tensor] = []
+        self._anchors: tuple[Grid, Tensor] | None = None
         self.complete(settings, class_names, (height, width), [channels] * len(settings.anchors))
 
     def size_for(self, width: int, height: int) -> Size:
         width, height = fitted_size(width, height, self.settings.image_size)
         return height, width
 
-    def maps(self, body: dict[str, Tensor]) -> list[Tensor]:
-        return list(self.backbone.fpn(body).values())
+    def maps(self, body: Body) -> list[Tensor]:
+        with self.mixed():
+            return list(self.backbone.fpn(body).values())
 
     def image_list(self, sizes: list[Size]) -> ImageList:
         """torchvision's RPN reads only the shape of the batch that it is handed."""
         return ImageList(torch.empty(len(sizes), 0, *self.canvas), sizes)
 
-    def anchors(self, levels: list[Tensor]) -> list[Tensor]:
-        """(H * W * A, 4) a level."""
-        if not self._anchors or self._anchors[0].device != self.device:
-            (anchors,) = self.rpn.anchor_generator(self.image_list([self.canvas]), levels)
+    def anchors(self, levels: list[Tensor]) -> tuple[Grid, Tensor]:
+        """On the host, and as (N, 4) on the device."""
+        if self._anchors is None or self._anchors[1].device != self.device:
+            shapes = [level.shape[2:] for level in levels]
+            empty = [torch.empty(0, *shape) for shape in shapes]
+            (boxes,) = self.rpn.anchor_generator(self.image_list([self.canvas]), empty)
             per_cell = self.rpn.head.cls_logits.out_channels
-            self._anchors = anchors.split([level[0, 0].numel() * per_cell for level in levels])
+            parts = zip(boxes.split([s.numel() * per_cell for s in shapes]), shapes, strict=True)
+            grid = Grid([part.view(*shape, per_cell, 4).numpy() for part, shape in parts])
+            self._anchors = grid, boxes.to(self.device)
         return self._anchors
 
     def detection_loss(
         self, maps: list[Tensor], sizes: list[Size], targets: list[Target], settings: TrainSettings
-    ) -> tuple[Tensor, Tensor | None]:
-        self.rpn._pre_nms_top_n["training"] = settings.proposals
-        self.rpn._post_nms_top_n["training"] = settings.proposals
-        self.roi_heads.fg_bg_sampler.batch_size_per_image = settings.rois
-
-        def of(part: slice) -> Tensor:
-            features = {str(level): each[part] for level, each in enumerate(maps)}
-            proposals, rpn = self.rpn(self.image_list(sizes[part]), features, targets[part])
-            _, box = self.roi_heads(features, proposals, sizes[part], targets[part])
-            return torch.stack([*rpn.values(), *box.values()]).sum()
-
-        if self.loss_module is None:
-            return of(slice(None)), None
-        each = torch.stack([of(slice(i, i + 1)) for i in range(len(sizes))])
-        return each.mean(), each
+    ) -> tuple[Tensor, Tensor]:
+        model, (grid, anchors) = self.settings, self.anchors(maps)
+        pyramid = Pyramid.of(maps, model.strides)
+        first = rpn_loss(self.rpn.head, pyramid, grid, targets, self.mixed())
+        # No gradient flows through proposals, so a dropout sample of its own may make them.
+        with torch.no_grad():
+            masks = Masks.draw(model, model.dropout, torch.default_generator).to(self.device)
+            outputs = list(map(ThinnedRpn(self.rpn.head, masks, self.dtype), maps))
+            proposals = decode_proposals(outputs, anchors, sizes, settings.proposals)
+            rois, labels, truth = sample_rois(proposals, targets, settings.rois)
+        pooled = pyramid.pool(rois, model.roi_size).to(self.dtype).permute(0, 3, 1, 2)
+        with self.mixed():
+            hidden = self.roi_heads.box_head(pooled)
+        logits, offsets = self.roi_heads.box_predictor(hidden.float())
+        second = box_loss(logits, offsets, rois, labels, truth)
+        sums, counts = (torch.stack(each) for each in zip(first, second, strict=True))  # (2, B)
+        batch = sums.sum(dim=1) / counts.sum(dim=1).clamp(min=1)
+        return batch.sum(), (sums / counts.clamp(min=1)).sum(dim=0)

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torchvision.models.detection.roi_heads import RoIHeads
 
-from aldet.detectors.rcnn.network import Rcnn
+from aldet.detectors.rcnn.heads import DropoutRPNHead, joined
+from aldet.detectors.rcnn.roi_align import Pyramid
 from aldet.records.sections import ModelSettings
 
 
@@ -35,6 +37,9 @@ class Masks:
             return order[: round(width * (1 - dropout))].sort().values
 
         return cls(*map(survivors, [model.channels] * 3 + [model.hidden] * 2))
+
+    def to(self, device: torch.device) -> "Masks":
+        return Masks(*(each.to(device, non_blocking=True) for each in vars(self).values()))
 
 
 def draw_masks(model: ModelSettings, samples: int, seed: int) -> list[Masks]:
@@ -59,42 +64,51 @@ def _channels(level: Tensor, kept: Tensor) -> Tensor:
     return pixels.gather(3, kept.expand(*pixels.shape[:3], -1)).permute(0, 3, 1, 2)
 
 
-class ThinnedHeads:
-    """One dropout sample of the RPN head and the box head."""
+class ThinnedRpn:
+    """One dropout sample of the RPN head. Its outputs are float32: bfloat16 would tie them."""
 
-    def __init__(self, detector: Rcnn, masks: Masks) -> None:
-        rpn, box = detector.rpn.head, detector.roi_heads.box_head
-        predictor, conv = detector.roi_heads.box_predictor, rpn.conv[0][0]
-        self.pooler = detector.roi_heads.box_roi_pool
-        self.rpn_in, self.roi = masks.rpn_in.to(detector.device), masks.roi.to(detector.device)
-        self.anchors, self.classes = rpn.cls_logits.out_channels, predictor.cls_score.out_features
-
-        def outputs(first: torch.nn.Module, second: torch.nn.Module, kept: Tensor) -> list[Tensor]:
-            """Two sibling output layers as one, which reads its input once."""
-            weight, bias = (
-                torch.cat([first.get_parameter(name), second.get_parameter(name)])
-                for name in ("weight", "bias")
-            )
-            return [_thin(weight.flatten(1), slice(None), kept), bias]
-
+    def __init__(self, head: DropoutRPNHead, masks: Masks, dtype: torch.dtype) -> None:
+        conv, (weight, bias) = head.conv[0][0], joined(head.cls_logits, head.bbox_pred)
+        self.inputs, self.anchors = masks.rpn_in, head.cls_logits.out_channels
         kernel = _thin(conv.weight, masks.rpn_out, masks.rpn_in)
-        self.conv = kernel.contiguous(memory_format=torch.channels_last), conv.bias[masks.rpn_out]
-        self.rpn_outputs = outputs(rpn.cls_logits, rpn.bbox_pred, masks.rpn_out)
-        # fc6 reads (channel, bin), but pooled features come as (bin, channel).
-        fc6 = _thin(box.fc6.weight.unflatten(1, (conv.in_channels, -1)), masks.fc6, masks.roi)
-        self.fc6 = fc6.transpose(1, 2).flatten(1), box.fc6.bias[masks.fc6]
-        self.fc7 = _thin(box.fc7.weight, masks.fc7, masks.fc6), box.fc7.bias[masks.fc7]
-        self.box_outputs = outputs(predictor.cls_score, predictor.bbox_pred, masks.fc7)
+        kernel = kernel.to(dtype, memory_format=torch.channels_last)
+        self.conv = kernel, conv.bias[masks.rpn_out].to(dtype)
+        self.outputs = _thin(weight, slice(None), masks.rpn_out), bias
 
-    def propose(self, level: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(self, level: Tensor) -> tuple[Tensor, Tensor]:
         """(B, C, H, W) -> logits (B, H, W, A) and offsets (B, H, W, 4A)."""
-        hidden = F.mish(F.conv2d(_channels(level, self.rpn_in), *self.conv, padding=1), True)
-        out = F.linear(hidden.permute(0, 2, 3, 1), *self.rpn_outputs)
+        hidden = F.conv2d(_channels(level, self.inputs), *self.conv, padding=1)
+        out = F.linear(mish(hidden.permute(0, 2, 3, 1).float()), *self.outputs)
         return out[..., : self.anchors], out[..., self.anchors :]
 
-    def classify(self, levels: list[Tensor], proposals: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """R proposals in all -> logits (R, K) and offsets (R, 4K)."""
-        rois = self.pooler.pool([_channels(level, self.roi) for level in levels], proposals)
-        hidden = F.mish(F.linear(F.mish(F.linear(rois.flatten(1), *self.fc6)), *self.fc7))
-        out = F.linear(hidden, *self.box_outputs)
+
+class ThinnedBoxHead:
+    """One dropout sample of the box head."""
+
+    def __init__(self, heads: RoIHeads, model: ModelSettings, masks: Masks, dtype: torch.dtype):
+        box, predictor = heads.box_head, heads.box_predictor
+        self.inputs, self.size, self.dtype = masks.roi, model.roi_size, dtype
+        # fc6 reads (channel, bin), but pooled features come as (bin, channel).
+        fc6 = _thin(box.fc6.weight.unflatten(1, (model.channels, -1)), masks.fc6, masks.roi)
+        self.fc6 = fc6.transpose(1, 2).flatten(1).to(dtype), box.fc6.bias[masks.fc6].to(dtype)
+        fc7 = _thin(box.fc7.weight, masks.fc7, masks.fc6)
+        self.fc7 = fc7.to(dtype), box.fc7.bias[masks.fc7].to(dtype)
+        weight, bias = joined(predictor.cls_score, predictor.bbox_pred)
+        self.outputs = _thin(weight, slice(None), masks.fc7), bias
+        self.classes = predictor.cls_score.out_features
+
+    def __call__(self, pyramid: Pyramid, proposals: Tensor) -> tuple[Tensor, Tensor]:
+        """(B, R, 4) -> logits (B * R, K) and offsets (B * R, 4K)."""
+        hidden = pyramid.channels(self.inputs).pool(proposals, self.size).flatten(1)
+        for layer in (self.fc6, self.fc7):
+            hidden = mish(F.linear(hidden.to(self.dtype), *layer).float())
+        out = F.linear(hidden, *self.outputs)
         return out[:, : self.classes], out[:, self.classes :]
+
+
+def mish(x: Tensor) -> Tensor:
+    """In place. A CPU's kernel takes an exponential, a logarithm and a tanh; one will do."""
+    if x.is_cuda:
+        return F.mish(x, inplace=True)
+    s = x.neg().sigmoid_().square_()  # tanh(softplus(x)) = (1 - s) / (1 + s)
+    return x.addcmul_(x, s, value=-1).div_(s.add_(1))

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 from torchvision.ops import batched_nms
 
+from aldet.detectors.base import Body, Size
 from aldet.detectors.ssd.network import CODER, Ssd
 from aldet.records.evidence import Detections, Evidence, Need
 
@@ -14,16 +16,18 @@ EVALUATED, VALUED = 0.01, 0.05  # the least score for AP, and for utilities as i
 
 
 class SsdReader:
-    def __init__(self, detector: Ssd, needs: Need, passes: int, seed: int, for_ap: bool) -> None:
-        self.detector, self.needs, self.passes, self.seed = detector, needs, passes, seed
+    def __init__(self, members: list[Ssd], needs: Need, passes: int, seed: int, for_ap: bool):
+        self.detector, *self.peers = members
+        self.needs, self.passes, self.seed = needs, passes, seed
         self.threshold = EVALUATED if for_ap else VALUED
 
-    def __call__(self, batch: list[Tensor]) -> list[Evidence]:
-        detector, needs, images = self.detector, self.needs, len(batch)
-        maps = self.sampled_maps(detector, batch)
-        found = [Evidence() for _ in batch]
+    def __call__(self, bodies: list[Body], sizes: list[Size]) -> list[Evidence]:
+        """`bodies` has each member's backbone maps."""
+        detector, needs, images = self.detector, self.needs, len(sizes)
+        maps = self.sampled_maps(detector, bodies[0])
+        found = [Evidence() for _ in sizes]
         if Need.EMBEDDING in needs:
-            vectors = maps[min(1, len(maps) - 1)].mean(dim=(2, 3)).cpu().numpy()  # fc7 on VGG-16
+            vectors = _fc7(maps).mean(dim=(2, 3)).cpu().numpy()
             found = [replace(e, embedding=v) for e, v in zip(found, vectors, strict=True)]
         if Need.LOSS in needs and detector.loss_module:
             losses = detector.loss_module(maps).tolist()
@@ -37,42 +41,51 @@ class SsdReader:
             for sample in range(samples):
                 raw = torch.cat([each[min(sample, len(each) - 1)] for each in outputs], dim=1)
                 found = [self._add_sample(e, r, anchors) for e, r in zip(found, raw, strict=True)]
+        if Need.FEATURES in needs:
+            found = [self._add_features(e, m) for e, m in zip(found, _fc7(maps), strict=True)]
         if Need.CONSENSUS in needs:
             votes = [self._mean_over_samples(outputs)]
-            for peer in detector.peers:
-                assert isinstance(peer, Ssd)
-                theirs = _by_sample(peer.outputs(self.sampled_maps(peer, batch)), images)
+            for peer, body in zip(self.peers, bodies[1:], strict=True):
+                theirs = _by_sample(peer.outputs(self.sampled_maps(peer, body)), images)
                 votes.append(self._mean_over_samples(theirs))
             p, offsets = (torch.stack(each).mean(dim=0) for each in zip(*votes, strict=True))
             for slot in range(images):
-                rows, classes, boxes = self._decode(p[slot], offsets[slot], anchors)
-                found[slot] = replace(found[slot], consensus=_record(boxes, classes, p[slot][rows]))
+                _, detections = self._decode(p[slot], offsets[slot], anchors)
+                found[slot] = replace(found[slot], consensus=detections)
         return found
 
-    def sampled_maps(self, detector: Ssd, batch: list[Tensor]) -> list[Tensor]:
+    def sampled_maps(self, detector: Ssd, body: Body) -> list[Tensor]:
         """(B, C, H, W) before the first dropout, and (T * B, C, H, W) after it."""
         generator = torch.Generator().manual_seed(self.seed)  # the same masks for every batch
-        keep = 1 - detector.settings.dropout
+        keep, images = 1 - detector.settings.dropout, len(body["0"])
 
         def drop(x: Tensor) -> Tensor:
             if not self.passes or keep == 1:
                 return x
             masks = torch.rand(self.passes, 1, 1, 1, x.shape[1], generator=generator) < keep
-            pixels: Tensor = x.permute(0, 2, 3, 1).unflatten(0, (-1, len(batch)))
-            return (pixels * (masks.to(x.device) / keep)).flatten(0, 1).permute(0, 3, 1, 2)
+            pixels: Tensor = x.permute(0, 2, 3, 1).unflatten(0, (-1, images))
+            return (pixels * (masks.to(x) / keep)).flatten(0, 1).permute(0, 3, 1, 2)
 
-        maps: list[Tensor] = detector.backbone(detector.body_features(batch), drop)
+        with detector.mixed():
+            maps: list[Tensor] = detector.backbone(body, drop)
         return maps
+
+    def _add_features(self, evidence: Evidence, level: Tensor) -> Evidence:
+        height, width = self.detector.canvas
+        boxes = torch.from_numpy(evidence.samples[0].boxes).to(level.device)
+        centres = (boxes[:, :2] + boxes[:, 2:]) / boxes.new_tensor([width, height]) - 1
+        sampled = F.grid_sample(level[None], centres[None, None], align_corners=False)
+        return replace(evidence, features=sampled[0, :, 0].T.cpu().numpy())
 
     def _add_sample(self, evidence: Evidence, raw: Tensor, anchors: Tensor) -> Evidence:
         layout = self.detector.layout
         p = layout.split(raw).probabilities()
-        rows, classes, boxes = self._decode(p, raw, anchors)
+        rows, found = self._decode(p, raw, anchors)
         spreads = None
         if Need.SPREADS in self.needs:
+            classes = torch.from_numpy(found.classes).to(raw.device)
             spreads = layout.split(raw[rows]).uncertainties(classes + 1).cpu().numpy()
-        samples = (*evidence.samples, _record(boxes, classes, p[rows]))
-        return replace(evidence, samples=samples, spreads=spreads)
+        return replace(evidence, samples=(*evidence.samples, found), spreads=spreads)
 
     def _mean_over_samples(self, outputs: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Each anchor's probabilities (B, A, C) and offsets (B, A, 4)."""
@@ -80,8 +93,8 @@ class SsdReader:
         p = torch.cat([each.probabilities().mean(dim=0) for each in mixtures], dim=1)
         return p, torch.cat([each.offsets().mean(dim=0) for each in mixtures], dim=1)
 
-    def _decode(self, p: Tensor, located: Tensor, anchors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """One image's detections: their anchors, classes and boxes, best first.
+    def _decode(self, p: Tensor, located: Tensor, anchors: Tensor) -> tuple[Tensor, Detections]:
+        """One image's detections, best first, and their anchors.
 
         `located` is offsets (A, 4), or else the raw outputs, of which only a few get decoded.
         """
@@ -97,7 +110,10 @@ class SsdReader:
         boxes = boxes.minimum(boxes.new_tensor([width, height] * 2))
         (usable,) = torch.where((boxes[:, 2:] > boxes[:, :2]).all(dim=1))
         kept = usable[batched_nms(boxes[usable], scores[usable], classes[usable], NMS_IOU)[:MOST]]
-        return rows[kept], classes[kept], boxes[kept]
+        found = Detections(*(x.cpu().numpy() for x in (boxes[kept], classes[kept], p[rows[kept]])))
+        if Need.SUPPORT in self.needs:
+            found = found.supported_by(boxes[usable].cpu().numpy())
+        return rows[kept], found
 
 
 def _by_sample(outputs: list[Tensor], images: int) -> list[Tensor]:
@@ -105,5 +121,6 @@ def _by_sample(outputs: list[Tensor], images: int) -> list[Tensor]:
     return [each.unflatten(0, (-1, images)) for each in outputs]
 
 
-def _record(*columns: Tensor) -> Detections:
-    return Detections(*(column.cpu().numpy() for column in columns))
+def _fc7(maps: list[Tensor]) -> Tensor:
+    """On VGG-16; on a light backbone, the map in its place."""
+    return maps[min(1, len(maps) - 1)].float()

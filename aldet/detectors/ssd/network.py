@@ -8,7 +8,7 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.ssd import SSDClassificationHead
 from torchvision.ops import box_iou
 
-from aldet.detectors.base import Detector, Size, Target
+from aldet.detectors.base import Body, Detector, Size, Target
 from aldet.detectors.ssd.heads import Layout
 from aldet.detectors.ssd.losses import multibox_loss
 from aldet.detectors.ssd.trunk import Trunk, default_boxes
@@ -34,26 +34,25 @@ class Ssd(Detector):
     def size_for(self, width: int, height: int) -> Size:
         return self.canvas  # SSD stretches its images
 
-    def maps(self, body: dict[str, Tensor]) -> list[Tensor]:
-        maps: list[Tensor] = self.backbone(
-            body, lambda x: F.dropout2d(x, self.settings.dropout, self.training)
-        )
+    def maps(self, body: Body) -> list[Tensor]:
+        with self.mixed():
+            maps: list[Tensor] = self.backbone(
+                body, lambda x: F.dropout2d(x, self.settings.dropout, self.training)
+            )
         return maps
 
     def outputs(self, maps: list[Tensor]) -> list[Tensor]:
         """(B, C, H, W) a map -> (B, its anchors, outputs) a map."""
-        return [
-            conv(each).permute(0, 2, 3, 1).reshape(len(each), -1, self.layout.outputs)
-            for conv, each in zip(self.head, maps, strict=True)
-        ]
+        with self.mixed():
+            raw = [conv(each) for conv, each in zip(self.head, maps, strict=True)]
+        return [x.float().permute(0, 2, 3, 1).reshape(len(x), -1, self.layout.outputs) for x in raw]
 
     def anchors(self, maps: list[Tensor]) -> Tensor:
         """(A, 4), in the canvas's pixels."""
         if self._anchors is None or self._anchors.device != self.device:
             side = max(self.canvas)
-            (self._anchors,) = self.grid(
-                ImageList(torch.empty(1, 0, side, side), [self.canvas]), maps
-            )
+            image = ImageList(torch.empty(1, 0, side, side), [self.canvas])
+            (self._anchors,) = self.grid(image, [each.float() for each in maps])
         return self._anchors
 
     def detection_loss(
@@ -71,7 +70,8 @@ def assign(target: Target, anchors: Tensor) -> tuple[Tensor, Tensor]:
     y = torch.zeros(len(anchors), dtype=torch.int64, device=anchors.device)
     if not len(target["boxes"]):
         return y, anchors[:0]
-    matched = MATCHER(box_iou(target["boxes"], anchors))
+    boxes, labels = (target[key].to(anchors.device) for key in ("boxes", "labels"))
+    matched = MATCHER(box_iou(boxes, anchors))
     objects = matched[positive := matched >= 0]
-    y[positive] = target["labels"][objects]
-    return y, CODER.encode_single(target["boxes"][objects], anchors[positive])
+    y[positive] = labels[objects]
+    return y, CODER.encode_single(boxes[objects], anchors[positive])

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from aldet.report.arms import BASELINE, Arm, curve
+from aldet.report.arms import BASELINE, Arm, cost_of, curve
 from aldet.report.figures.chart import Chart, new_figure, panels
 from aldet.report.published import published_curve
 
@@ -15,6 +15,8 @@ MARKERS = "osD^v"
 
 def learning_curves(arms: list[Arm], ceilings: list[Arm], cost: str) -> Chart:
     title, xlabel = f"AP50 by labelled {cost}", f"Labelled {cost}"
+    if cost == "money":
+        title, xlabel = "AP50 by the cost of labelling", "Money spent"
     ylabel = f"AP50 on the {arms[0].runs[0].settings['evaluate']['split']} split"
     if len(arms) <= MOST_IN_ONE_PANEL:
         figure = new_figure(title, arms, 5.8, 4.2)
@@ -48,6 +50,9 @@ def learning_curves(arms: list[Arm], ceilings: list[Arm], cost: str) -> Chart:
     table = pd.DataFrame(
         rows, columns=["strategy", "seed", "cycle", "images", "boxes", "ap50", "ap"]
     )
+    if cost == "money":
+        runs = (run for arm in [*arms, *ceilings] for run in arm.runs)
+        table["money"] = [cost_of(run, cycle, cost) for run in runs for cycle in run.cycles]
     caption = "Lines are means over seeds, and bands run from the lowest seed to the highest."
     quoted = [
         {"strategy": f"{arm.label} (quoted)", "images": images, "ap50": ap50}

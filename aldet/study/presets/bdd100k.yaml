@@ -15,10 +15,12 @@ model:
   roi_size: 7
   proposals: 1000
   dropout: 0.5
+  precision: mixed
 train:
   epochs: 10
   min_steps: 0
   batch: 20
+  at_once: 10
   lr: 1.0e-5
   eps: 1.0e-16
   beta2: 0.999

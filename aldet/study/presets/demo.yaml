@@ -10,9 +10,12 @@ seed: 0  # of the first batch, training, dropout masks and ties
 cycles: {c01: c00, c02: c01, c03: c02, c04: c03}
 
 acquire:
-  first: 16  # images in the first batch
+  unit: images  # of the two budgets below: images, boxes or money
+  first: 16  # for the first batch
   first_by: random  # or model: the pretrained model scores the pool by `utility`
-  batch: 32  # images added in each cycle
+  batch: 32  # added in each cycle
+  price_image: 0.0  # with money, what an image costs
+  price_box: 0.0  # and what each of its boxes adds
 
 stop:
   target_ap50: null  # end once AP50 on the validation split reaches this fraction
@@ -56,11 +59,14 @@ model:
   components: 4  # K of a mixture head
   members: 1  # models trained in each cycle; the ensemble strategy makes it 3 if it is 1
   loss_module: false  # predict each image's loss; the llal strategy turns it on
+  precision: float32  # or mixed: bfloat16 maps and layers, where the hardware has them
 
 train:  # each cycle starts again from model.weights
   epochs: 10
   min_steps: 500  # small sets get more epochs, to reach this
   batch: 4
+  at_once: null  # most images in one pass, to save memory; their gradients add up to the batch's
+  processes: 1  # more share training, scoring and evaluation under torchrun, with a GPU each
   optimiser: ranger  # or sgd, with momentum 0.9 and weight decay 0.0005
   lr: 0.007
   eps: 1.0e-12  # Ranger's epsilon; a large one shrinks every step
@@ -74,7 +80,7 @@ train:  # each cycle starts again from model.weights
   proposals: 100  # regions proposed in each image
   rois: 48  # of those, how many train the box head
   augment:
-    probability: 0.5  # of each change; at 0 a wholly frozen backbone runs only once an image
+    probability: 0.5  # of each change; at 0 a wholly frozen backbone's features are stored
     brightness: 0.2  # largest relative change
     contrast: 0.2  # likewise
     noise: 0.03  # largest standard deviation, as a share of white

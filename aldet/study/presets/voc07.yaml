@@ -12,6 +12,7 @@ model:
   image_size: [300, 300]
   anchors: [[30], [60], [111], [162], [213], [264, 315]]
   dropout: 0.0
+  precision: mixed
 train:
   epochs: 1
   min_steps: 120000

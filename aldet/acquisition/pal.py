@@ -1,0 +1,89 @@
+"""PAL (Sharma et al. 2026), as a third party's summary and implementation describe it."""
+
+import numpy as np
+
+from aldet.acquisition.rounds import PoolValues, Truth, ahead_of
+from aldet.acquisition.table import BOX, CLASS, ENTROPY, SCORE, SUPPORT, by_class, unit
+from aldet.acquisition.utilities import binary_entropy, embedding
+from aldet.records.boxes import Bools, Floats, iou
+from aldet.records.evidence import Need
+
+UNCERTAINTY, CLASS_TERMS, DIVERSITY = 0.9, 0.04, 0.02
+SHORTLIST = 2  # times each class's quota
+FEWEST = 3  # right and wrong detections that a class needs for a regression of its own
+
+
+def pal(values: PoolValues) -> Floats:
+    now, rows = values.round, np.concatenate(values.pool)
+    doubt = by_class(values.pool, binary_entropy(chance_right(values)), now.classes, np.maximum)
+    found = by_class(values.pool, np.ones(len(rows)), now.classes)
+    rarity = 1 - (_shares(now.counts) + _shares(found.sum(axis=0))) / 2
+    entropy = by_class(values.pool, rows[:, ENTROPY], now.classes) @ rarity
+    present = (found > 0) @ rarity
+
+    turns: dict[int, float] = {}  # each chosen image, and how far into its class's quota it came
+    quotas = np.ceil(now.count * _shares(rarity * found.any(axis=0) + 1e-9)).astype(int)
+    assert now.look
+    for kind in np.argsort(-rarity, kind="stable"):  # the rarest class chooses first
+        order = np.argsort(-doubt[:, kind], kind="stable")
+        order = order[(found[order, kind] > 0) & ~np.isin(order, list(turns))]
+        if not len(shortlist := order[: SHORTLIST * quotas[kind]]):
+            continue
+        vectors = unit(np.stack(now.look(shortlist, embedding, Need.EMBEDDING)))
+        novelty = 1 - np.tril(vectors @ vectors.T, -1).max(axis=1)
+        rank = UNCERTAINTY * doubt[shortlist, kind] + DIVERSITY * _scaled(novelty)
+        rank += CLASS_TERMS * (_scaled(entropy[shortlist]) + _scaled(present[shortlist]))
+        best = shortlist[np.argsort(-rank, kind="stable")[: quotas[kind]]]
+        turns |= {int(image): n / quotas[kind] for n, image in enumerate(best)}
+    # The classes take turns, so that a budget that ends early cuts every quota alike.
+    return ahead_of(doubt.max(axis=1), sorted(turns, key=turns.__getitem__))
+
+
+def chance_right(values: PoolValues) -> Floats:
+    """For each pool detection, by a regression on the labelled images' confidence and support."""
+    rows = np.concatenate(values.pool)
+    known = np.concatenate([rows[:0], *values.labelled])
+    pairs = zip(values.labelled, values.round.paid, strict=True)
+    right = np.concatenate([np.zeros(0, bool), *(true_positives(*pair) for pair in pairs)])
+    chance = rows[:, SCORE].astype(float)
+    for kind in [None, *np.unique(rows[:, CLASS])]:  # all classes together, then each that can
+        fitted, asked = ((t[:, CLASS] == kind) | (kind is None) for t in (known, rows))
+        if min(right[fitted].sum(), (~right[fitted]).sum()) >= FEWEST:
+            x, new = (t[:, [SCORE, SUPPORT]].astype(float) for t in (known[fitted], rows[asked]))
+            chance[asked] = _logistic(x, right[fitted], new)
+    return chance
+
+
+def true_positives(table: Floats, truth: Truth) -> Bools:
+    """Best first, each detection may claim one unclaimed box of its class, at IoU 0.5."""
+    boxes, classes = truth
+    overlap = iou(table[:, None, BOX], boxes) * (table[:, CLASS, None] == classes)
+    right = np.zeros(len(table), bool)
+    for row in np.flatnonzero(overlap.max(axis=1, initial=0) >= 0.5):
+        if overlap[row, best := overlap[row].argmax()] >= 0.5:
+            right[row], overlap[:, best] = True, 0
+    return right
+
+
+def _logistic(x: Floats, y: Bools, new: Floats) -> Floats:
+    """Newton's method on standardised inputs, with a ridge of 1 on the slopes."""
+    from scipy.special import expit  # slow to import
+
+    mean, spread = x.mean(axis=0), x.std(axis=0).clip(min=1e-6)
+    x, new = (np.column_stack([(each - mean) / spread, np.ones(len(each))]) for each in (x, new))
+    weights, ridge = np.zeros(3), np.diag([1, 1, 1e-6])
+    for _ in range(20):
+        p = expit(x @ weights)
+        weights -= np.linalg.solve(x.T * (p * (1 - p)) @ x + ridge, x.T @ (p - y) + ridge @ weights)
+    chance: Floats = expit(new @ weights)
+    return chance
+
+
+def _shares(counts: np.ndarray) -> Floats:
+    shares: Floats = counts / max(counts.sum(), 1e-12)
+    return shares
+
+
+def _scaled(values: Floats) -> Floats:
+    scaled: Floats = (values - values.min()) / max(np.ptp(values), 1e-12)
+    return scaled

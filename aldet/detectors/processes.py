@@ -1,0 +1,76 @@
+"""Running one function in several processes under torchrun, with a GPU each if there are any."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+import torch
+from torch import distributed
+
+from aldet.records.errors import AldetError
+from aldet.records.workspace import LIBRARY, end_with
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+
+
+def run_together(job: Callable[[Team], Result], processes: int) -> Result:
+    """The first process's result. It returns here, so that the caller alone writes outputs."""
+    if processes == 1:
+        return job(Team())
+    if 0 < (gpus := torch.cuda.device_count()) < processes:
+        raise AldetError(f"train.processes is {processes}, but there are {gpus} GPUs. Lower it.")
+    with tempfile.TemporaryDirectory() as post:
+        return _launch(job, processes, Path(post))
+
+
+def _launch(job: Callable[[Team], Result], processes: int, post: Path) -> Result:
+    torch.save(job, post / "job")
+    # They meet through files and talk on the loopback device: nothing listens to the network.
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    defaults = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes))}
+    defaults |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
+    path = os.pathsep.join(filter(None, [str(LIBRARY.parent), os.environ.get("PYTHONPATH")]))
+    own = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1", "PYTHONPATH": path}
+    torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={processes}"]
+    torchrun += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--local-addr=127.0.0.1"]
+    torchrun += [f"--rdzv-endpoint={post / 'agents'}", "--rdzv-id=aldet"]
+    done = subprocess.run(
+        [*torchrun, "-m", "aldet.detectors.worker", post, str(os.getpid())],
+        env=defaults | os.environ | own,
+    )
+    if (post / "error").is_file():
+        raise AldetError((post / "error").read_text("utf-8"))
+    if done.returncode:
+        raise AldetError(f"One of the {processes} processes failed, as shown above.")
+    result: Result = torch.load(post / "result", "cpu", weights_only=False)  # written just now
+    return result
+
+
+def take_part(post: Path, caller: int) -> None:
+    """What each of the processes runs."""
+    end_with(psutil.Process(caller))
+    team = Team(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
+    if gpu := torch.cuda.is_available():
+        torch.cuda.set_device(team.rank)
+    backend, meeting = "nccl" if gpu else "gloo", f"file://{post / 'workers'}"
+    distributed.init_process_group(backend, meeting, timedelta(hours=1), team.size, team.rank)
+    try:
+        result = torch.load(post / "job", "cpu", weights_only=False)(team)
+        if team.rank == 0:
+            torch.save(result, post / "result")
+    except (AldetError, OSError) as error:
+        (post / "error").write_text(str(error), "utf-8")
+    distributed.destroy_process_group()

@@ -1,0 +1,48 @@
+"""Playing the annotator: the one step of a cycle that reads the pool's labels."""
+
+import math
+
+import numpy as np
+
+from aldet.acquisition.selection import tied_share
+from aldet.records.files import load, replacing, save
+from aldet.records.labels import Labels
+from aldet.study.folder import Labelled, Offer, Selection, Study, say
+
+
+def annotate(study: Study, cycle: int) -> None:
+    """Label the offered images in turn, at their true cost, until the budget so far is spent.
+
+    A cost is known only once it has been paid, so the last image may overdraw the budget. The
+    next cycle then has that much less.
+    """
+    acquire, most = study.settings.acquire, study.settings.stop.images
+    offer, pool = load(study.offer_file(cycle), Offer), Labels.load(study.labels_file("pool"))
+    boxes = np.bincount(pool.image, minlength=len(pool.ids)).astype(float)
+    costs = dict(zip(pool.ids, acquire.prices.of(1, boxes).tolist(), strict=True))
+    earlier = study.selection(cycle - 1).labelled if cycle else []
+    spent, batch = sum(costs[image] for image in earlier), []
+    for image in offer.images[: most - len(earlier) if most else None]:
+        batch.append(image)
+        spent += costs[image]
+        if spent >= acquire.total(cycle) - 1e-9:
+            break
+    tied = tied_share(offer.scores, len(batch))
+
+    ids = sorted([*earlier, *batch])  # the order in which they were chosen must not matter
+    labels, typical = pool.only(ids), sum(costs.values()) / len(costs)
+    labelled = Labelled(
+        study.images("pool").only(ids).images,
+        added=len(batch),
+        spent=spent,
+        # Equal cost buys equal training, however many images a strategy got for it.
+        effort=math.ceil(min(spent, acquire.total(cycle)) / typical - 1e-9),
+        last={most: "the budget is spent", len(costs): "the pool ran out"}.get(len(ids)),
+    )
+    with replacing(study.labelled_folder(cycle)) as folder:
+        save(folder / "images.json", labelled)
+        labels.save(folder / "labels.npz")
+    save(study.selection_file(cycle), Selection(earlier, batch, tied))
+    if batch:
+        new = len(pool.only(batch).boxes)
+        say(cycle, f"labelled {len(batch):,} images with {new:,} boxes, {tied:.0%} among ties")

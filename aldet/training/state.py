@@ -1,0 +1,51 @@
+"""A training's progress on disk, from which it goes on exactly as if it had never stopped."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from aldet.detectors.checkpoint import load_weights, save_weights
+
+# Seconds between saves. Epochs of a few steps would spend their time on saving.
+AFTER_AN_EPOCH, WITHIN_AN_EPOCH = 2, 60
+
+
+@dataclass
+class State:
+    """Random draws need no saving: each step seeds its own."""
+
+    path: Path
+    tensors: list[Tensor]  # all that training changes, in place
+    losses: list[float]
+    seconds: float = 0  # spent up to the last save, by all attempts
+    saved: float = 0  # the clock at that time
+
+    @classmethod
+    def resume(cls, path: Path, tensors: list[Tensor]) -> "State":
+        state = cls(path, tensors, [], saved=time.perf_counter())
+        try:
+            stored = load_weights(path)
+        except (FileNotFoundError, SafetensorError):  # a power cut can leave it empty
+            return state
+        state.losses, state.seconds = stored["losses"].tolist(), float(stored["seconds"])
+        with torch.no_grad():
+            for index, tensor in enumerate(tensors):
+                tensor.copy_(stored[str(index)])
+        return state
+
+    @property
+    def unsaved_seconds(self) -> float:
+        return time.perf_counter() - self.saved
+
+    def is_due(self, epoch_ended: bool) -> bool:
+        return self.unsaved_seconds > (AFTER_AN_EPOCH if epoch_ended else WITHIN_AN_EPOCH)
+
+    def save(self) -> None:
+        self.seconds, self.saved = self.seconds + self.unsaved_seconds, time.perf_counter()
+        stored = {str(index): tensor.detach() for index, tensor in enumerate(self.tensors)}
+        stored |= {"losses": torch.tensor(self.losses), "seconds": torch.tensor(self.seconds)}
+        save_weights(self.path, stored)

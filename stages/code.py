@@ -1,0 +1,6 @@
+"""The modules that each stage imports -> data/code/STAGE.json."""
+
+from aldet.study.code import code
+from stages.entry import run
+
+run(code)
