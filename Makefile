@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: study test test-label-studio bench install
+.PHONY: study test test-label-studio bench bench-scale bench-gpu install
 
 study: install
 	.venv/bin/dvc repro
@@ -24,9 +24,25 @@ test-label-studio: .venv/installed-test $(LABEL_STUDIO)
 
 # IMAGES is a folder of 1280x720 driving frames. Without one, generated scenes stand in.
 IMAGES ?= $(wildcard ../shared/data/bdd100k-native/images)
+FRAMES = $(if $(IMAGES),--images "$(IMAGES)")
 bench: install
-	.venv/bin/python -m benchmarks.scoring $(if $(IMAGES),--images "$(IMAGES)")
-	.venv/bin/python -m benchmarks.ssd $(if $(IMAGES),--images "$(IMAGES)")
+	.venv/bin/python -m benchmarks.scoring $(FRAMES)
+	.venv/bin/python -m benchmarks.training $(FRAMES)
+	.venv/bin/python -m benchmarks.ssd $(FRAMES)
+	.venv/bin/python -m benchmarks.features
+	.venv/bin/python -m benchmarks.evaluation
+
+bench-scale: install
+	.venv/bin/python -m benchmarks.size
+	.venv/bin/python -m benchmarks.overhead
+	.venv/bin/python -m benchmarks.kills
+
+# Checks the CUDA path, and then times it.
+bench-gpu: install
+	.venv/bin/python -m benchmarks.agreement
+	.venv/bin/python -m benchmarks.scoring $(FRAMES) --precision mixed
+	.venv/bin/python -m benchmarks.training $(FRAMES)
+	.venv/bin/python -m benchmarks.gpu $(FRAMES)
 
 install: .venv/installed | .git
 

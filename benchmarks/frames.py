@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle, islice
 from pathlib import Path
 
 from aldet.datasets.locate import IMAGE_SUFFIXES, files_in
@@ -13,12 +14,12 @@ from aldet.records.images import Image, ImageSet
 
 @contextmanager
 def frames(given: Path | None, count: int) -> Iterator[ImageSet]:
-    """The first images of a folder, or else generated ones."""
+    """The first images of a folder, repeated if it has too few; or else generated ones."""
     with tempfile.TemporaryDirectory() as scratch:
         if given is None:
             write_streets(Path(scratch), train=count, val=0, seed=0)
         folder = given or Path(scratch)
-        files = files_in(folder, IMAGE_SUFFIXES)[:count]
+        files = islice(cycle(files_in(folder, IMAGE_SUFFIXES)), count)
         yield ImageSet(
             folder,
             [

@@ -2,15 +2,25 @@
 
 import json
 import platform
+import time
 from pathlib import Path
 from typing import Any
-
-import torch
 
 FILE = Path(__file__).with_name("results.json")
 
 
+def finished() -> float:
+    """The clock, once a GPU has done all that it was given."""
+    import torch
+
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
 def record(section: str, results: dict[str, Any]) -> None:
+    import torch  # late, so that the benchmarks of memory start their commands without it
+
     device = torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU"
     machine = {
         "device": device,

@@ -24,11 +24,13 @@ from benchmarks.plain import plain_gather, plain_network
 from benchmarks.results import record
 
 MIN_DETECTIONS = 50
+GPU = torch.cuda.is_available()
 
 
-def busy_detector() -> Rcnn:
+def busy_detector(precision: str) -> Rcnn:
     """Timing needs no trained heads, only as many boxes as trained ones give."""
-    model = preset_settings("bdd100k", {"model": {"weights": "imagenet"}}).model
+    changes = {"model": {"weights": "imagenet", "precision": precision}}
+    model = preset_settings("bdd100k", changes).model
     detector = start(model, PAPER, fetch(model, Path()), seed=0)
     assert isinstance(detector, Rcnn)
     with torch.no_grad():  # most proposals are background, as after training
@@ -37,8 +39,8 @@ def busy_detector() -> Rcnn:
     return detector
 
 
-def measure(pool: ImageSet, rounds: int) -> dict[str, object]:
-    detector, bald = busy_detector(), find_strategy("bald")
+def measure(pool: ImageSet, rounds: int, precision: str) -> dict[str, object]:
+    detector, bald = busy_detector(precision), find_strategy("bald")
     plain, masks = plain_network(detector), draw_masks(detector.settings, 10, seed=0)
     ways: dict[str, Callable[[ImageSet], Iterator[Evidence]]] = {
         "aldet": lambda images: gather(detector, images, bald.utility.needs, len(masks), seed=0),
@@ -46,7 +48,7 @@ def measure(pool: ImageSet, rounds: int) -> dict[str, object]:
         "full_passes": lambda images: plain_gather(plain, images, masks, trunk_once=False),
     }
     for name in ("aldet", "cached_trunk"):  # these warm up every kernel of all three
-        list(ways[name](pool.only(pool.ids[:1])))
+        list(ways[name](pool.only(pool.ids[: 8 if GPU else 1])))
 
     seconds: dict[str, list[float]] = {name: [] for name in ways}
     scores, counts = {}, []
@@ -65,20 +67,26 @@ def measure(pool: ImageSet, rounds: int) -> dict[str, object]:
     return {
         "vs_full_passes": round(median["full_passes"] / median["aldet"], 2),
         "vs_cached_trunk": round(median["cached_trunk"] / median["aldet"], 2),
-        "seconds_per_image": {name: round(value, 3) for name, value in median.items()},
+        "seconds_per_image": {name: round(value, 5) for name, value in median.items()},
         "largest_score_difference": float(np.ptp(list(scores.values()), axis=0).max()),
         "mean_score": float(np.mean(scores["aldet"])),
         "fewest_detections_in_a_pass": min(counts),
         "images": len(pool),
         "rounds": rounds,
-        "precision": "float32",
+        "precision": str(detector.dtype).removeprefix("torch."),
     }
 
 
-def main(images: Path | None = None, count: int = 4, rounds: int = 3) -> None:
+def main(
+    images: Path | None = None,
+    count: int = 64 if GPU else 4,
+    rounds: int = 3,
+    precision: str = "float32",
+) -> None:
     with frames(images, count) as pool:
-        results = measure(pool, rounds)
-    record("scoring", results | {"frames": "real" if images else "generated"})
+        results = measure(pool, rounds, precision)
+    section = "scoring" if precision == "float32" else f"scoring_{precision}"
+    record(section, results | {"frames": "real" if images else "generated"})
 
 
 if __name__ == "__main__":

@@ -7,9 +7,10 @@ import shutil
 import pytest
 import torch
 
+from aldet.datasets.streets.write import write_streets
 from aldet.detectors.build import build
 from aldet.study.folder import Study
-from tests.making import checkout, commit, shell, tiny_settings
+from tests.making import checkout, commit, picture, shell, tiny_settings
 
 
 def ran(output):
@@ -68,3 +69,27 @@ def test_a_weights_file_is_tracked(tmp_path):
         weights = build(tiny_settings(model=model).model, ["a"]).state_dict()
         torch.save(weights, folder / "weights/mine.pth")
         assert "pretrained" in ran(shell(folder, "dvc", "repro", "pretrained"))
+
+
+def test_a_changed_image_label_or_module_reruns_only_what_rests_on_it(tmp_path):
+    write_streets(data := tmp_path / "frames", train=24, val=4, seed=0)
+    (folder := tmp_path / "study").mkdir()
+    checkout(folder, utility="random", data={"path": str(data)}, generate={"train": 0, "val": 0})
+    study, evaluations = Study.open(folder), {"evaluate_first@c00", "evaluate@c01"}
+
+    def rerun():
+        return ran(shell(folder, "dvc", "repro", "evaluate", "evaluate_first"))
+
+    rerun()
+    picture(data / study.manifest.test[0].file, size=(512, 288))
+    assert rerun() == {"prepare", "first_batch", *evaluations}
+
+    file, bought = data / "labels/det_20/det_train.json", study.selection(1).batch
+    frames = json.loads(file.read_text())
+    next(f for f in frames if f["name"][:-4] in bought and f["labels"])["labels"].pop()
+    file.write_text(json.dumps(frames))
+    assert rerun() == {"prepare", "annotate_first", "annotate@c01", "train@c01", "evaluate@c01"}
+
+    module = folder / "aldet/evaluation/voc_ap.py"
+    module.write_text(module.read_text() + "# edited\n")
+    assert rerun() == {"code", *evaluations}

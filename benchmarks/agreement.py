@@ -1,0 +1,48 @@
+"""Whether a GPU trains both detectors, gives all their evidence, and agrees with the CPU."""
+
+import tempfile
+from pathlib import Path
+
+import torch
+
+from aldet.acquisition.strategies import UTILITIES
+from aldet.detectors.checkpoint import load_detector
+from aldet.detectors.inference import detect, gather
+from aldet.evaluation.evaluate import evaluate
+from aldet.records.evidence import GIVES, Need
+from aldet.records.labels import Labels
+from aldet.records.predictions import Predictions
+from aldet.study.folder import Study
+from aldet.study.preset import preset_settings
+from aldet.study.run import run_study
+from benchmarks.results import record
+
+
+def agreement(precision: str) -> dict[str, float]:
+    """The AP50 of the demo's first model on the GPU that trained it, and on the CPU in float32."""
+    found = {}
+    for kind, gives in GIVES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            changes = {"cycles": 0, "model": {"detector": kind, "precision": precision}}
+            study = Study(Path(folder), preset_settings("demo", changes))
+            found[f"{kind}_cuda"] = run_study(study).cycles[0].evaluation.overall.ap50
+            detector, images = load_detector(study.model_file(0)), study.images("test")
+            for utility in (each for each in UTILITIES.values() if each.needs in gives):
+                list(
+                    gather(detector, images.only(images.ids[:2]), utility.needs & ~Need.SPREADS, 2)
+                )
+            detector.to("cpu").settings = detector.settings.model_copy(
+                update={"precision": "float32"}
+            )
+            on_cpu = Predictions.collect(images.ids, detect(detector, images))
+            labels = Labels.load(study.labels_file("test"))
+            found[f"{kind}_cpu"] = evaluate(labels, on_cpu).overall.ap50
+        if abs(found[f"{kind}_cuda"] - found[f"{kind}_cpu"]) > 0.01 or not found[f"{kind}_cpu"]:
+            raise SystemExit(f"CUDA and the CPU disagree in {precision}: {found}")
+    return found
+
+
+if __name__ == "__main__":
+    if not torch.cuda.is_available():
+        raise SystemExit("PyTorch finds no CUDA device.")
+    record("agreement", {precision: agreement(precision) for precision in ("float32", "mixed")})

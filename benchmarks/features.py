@@ -1,0 +1,52 @@
+"""A small frozen-trunk grid with stored features, from an empty store, and with none."""
+
+import io
+import tempfile
+import time
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from aldet.commands.jobs import plan
+from aldet.records.workspace import Workspace
+from aldet.study.folder import Study
+from aldet.study.preset import preset_settings
+from benchmarks.grid import run_jobs
+from benchmarks.results import record
+
+# The bdd100k-small preset at a twentieth of its size, on generated scenes.
+SMALLER: dict[str, Any] = {
+    "cycles": 2,
+    "acquire": {"unit": "images", "first": 10, "batch": 10},
+    "data": {"classes": "data"},
+    "generate": {"train": 200, "val": 0},
+    "split": {"test": 50, "pool": None, "val": 0},
+    "train": {"epochs": 1, "min_steps": 100},
+    "evaluate": {"skip_classes": []},
+}
+STRATEGIES = ["random", "entropy", "gain"]
+
+
+class Recomputing(Study):
+    def workspace(self, step: str, cycle: int) -> Workspace:
+        return replace(super().workspace(step, cycle), features=None)
+
+
+def main() -> None:
+    settings, seconds, ap50 = preset_settings("bdd100k-small", SMALLER), {}, {}
+    jobs = plan(settings, STRATEGIES, [0], {})
+    for name, kind in {"stored": Study, "recomputed": Recomputing}.items():
+        with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
+            began = time.perf_counter()
+            runs = [run for _, run in run_jobs(kind(Path(folder), settings), jobs)]
+            seconds[name] = round(time.perf_counter() - began, 1)
+        ap50[name] = [round(run.cycles[-1].evaluation.overall.ap50, 4) for run in runs]
+    ratio = round(seconds["recomputed"] / seconds["stored"], 2)
+    record("features", {"vs_recomputing": ratio, "seconds": seconds, "final_ap50": ap50})
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,98 @@
+"""The CUDA path: the share of the card's peak, a 24 GB limit, and a projection of a whole run.
+
+It reads the rates that benchmarks.scoring and benchmarks.training measured on the same card.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+import typer
+from torch.utils.flop_counter import FlopCounterMode
+
+from aldet.detectors.base import Detector
+from aldet.detectors.inference import detect, gather
+from aldet.records.evidence import Need
+from aldet.records.images import ImageSet
+from aldet.study.preset import preset_settings
+from aldet.training.loop import fit
+from benchmarks.frames import frames
+from benchmarks.results import FILE, finished, record
+from benchmarks.scoring import busy_detector
+from benchmarks.training import paper_case
+
+POOL, TEST = 60_000, 10_000
+
+
+def peak_gb_within_24(pool: ImageSet) -> float:
+    """The preset's batch of 20. Beyond the limit, CUDA raises an error."""
+    total = torch.cuda.get_device_properties().total_memory
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    torch.cuda.set_per_process_memory_fraction(min(1.0, 23e9 / total))  # 1 GB is CUDA's own
+    fit(*paper_case(pool, "mixed"), seed=0)
+    torch.cuda.set_per_process_memory_fraction(1.0)
+    return round(torch.cuda.max_memory_reserved() / 1e9, 1)
+
+
+def peak_flops(detector: Detector, side: int = 8192) -> float:
+    """Of a large matrix product, in the model's precision."""
+    matrix = torch.randn(side, side, device=detector.device, dtype=detector.dtype)
+    for repeats in (5, 50):  # the first warm it up
+        began = finished()
+        for _ in range(repeats):
+            matrix @ matrix
+    return repeats * 2 * side**3 / (finished() - began)
+
+
+def flops_an_image(pool: ImageSet) -> dict[str, float]:
+    few = ImageSet(pool.root, pool.images[:2])
+    with FlopCounterMode(display=False) as training:
+        fit(*paper_case(few, "mixed"), seed=0)
+    with FlopCounterMode(display=False) as scoring:
+        list(gather(busy_detector("mixed"), few, Need.DETECTIONS, passes=10))
+    return {"training": training.get_total_flops() / 2, "scoring": scoring.get_total_flops() / 2}
+
+
+def projected_hours(rates: dict[str, float]) -> float:
+    """One bdd100k run with bald, from images a second. DVC and start-up are not in it."""
+    settings = preset_settings("bdd100k")
+    labelled = np.array([settings.acquire.total(n) for n in range(len(settings.cycles) + 1)])
+    work = {
+        "training": settings.train.epochs * labelled.sum(),
+        "scoring": (POOL - labelled[:-1]).sum(),
+        "detecting": TEST * len(labelled) + POOL,
+    }
+    return round(float(sum(count / rates[name] for name, count in work.items())) / 3600, 1)
+
+
+def main(images: Path | None = None, count: int = 200) -> None:
+    if not torch.cuda.is_available():
+        raise SystemExit("PyTorch finds no CUDA device.")
+    stored = json.loads(FILE.read_text())
+    with frames(images, count) as pool:
+        detector, flops = busy_detector("mixed"), flops_an_image(pool)
+        for _ in range(2):
+            began = finished()
+            list(detect(detector, pool))
+        rates = {
+            "detecting": len(pool) / (finished() - began),
+            "training": stored["training"]["images_per_second"]["aldet"],
+            "scoring": 1 / stored["scoring_mixed"]["seconds_per_image"]["aldet"],
+        }
+        memory, peak = peak_gb_within_24(pool), peak_flops(detector)
+    results = {
+        "images_per_second": rates,
+        "peak_tflops": round(peak / 1e12),
+        "share_of_peak": {
+            name: round(each * rates[name] / peak, 3) for name, each in flops.items()
+        },
+        "peak_gb_at_batch_20": memory,
+        "projected_hours_for_bdd100k": projected_hours(rates),
+    }
+    record("gpu", results)
+
+
+if __name__ == "__main__":
+    typer.run(main)

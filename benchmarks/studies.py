@@ -1,0 +1,32 @@
+"""Throwaway studies for the benchmarks that go through the command line."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from aldet.commands.experiments import stage_environment
+from aldet.commands.init import init
+from aldet.study.preset import preset_text
+
+ENVIRONMENT = stage_environment() | {"PYTHONPATH": ""}
+
+
+def new_study(folder: Path, *changes: dict[str, Any]) -> Path:
+    init(folder)
+    (folder / "params.yaml").write_text(preset_text("demo", *changes), "utf-8")
+    return folder
+
+
+def timed(folder: Path, module: str, *arguments: str | Path) -> dict[str, float]:
+    """The seconds of `python -m MODULE`, and the peak memory of its largest process."""
+    command, began = [sys.executable, "-m", module, *arguments], time.perf_counter()
+    with subprocess.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed.")
+    seconds = round(time.perf_counter() - began, 1)
+    print(module, *arguments, f"{seconds} s, {usage.ru_maxrss / 1e6:.2f} GB", flush=True)
+    return {"seconds": seconds, "peak_gb": round(usage.ru_maxrss / 1e6, 2)}  # kB on Linux
