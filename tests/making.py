@@ -14,6 +14,7 @@ from aldet.commands.experiments import stage_environment
 from aldet.datasets.classes import ClassMap
 from aldet.datasets.raw import Notes, RawFrame
 from aldet.datasets.table import tabulate
+from aldet.records.evidence import Detections
 from aldet.records.predictions import Predictions
 from aldet.study.preset import preset_settings, preset_text
 
@@ -117,3 +118,11 @@ def predictions_of(labels, *rows):
     table = np.array(rows, float).reshape(-1, 7)
     image, classes = table[:, :2].T.astype(int)
     return Predictions(labels.ids, image, table[:, 3:], classes, table[:, 2])
+
+
+def detections_of(*rows, classes=2):
+    """Each row is a class and a score."""
+    kinds, scores = np.array(rows).reshape(-1, 2).T
+    p = np.zeros((len(rows), 1 + classes))
+    p[:, 0], p[np.arange(len(rows)), kinds.astype(int) + 1] = 1 - scores, scores
+    return Detections(np.tile([0.0, 0, 10, 10], (len(rows), 1)), kinds.astype(int), p)

@@ -1,6 +1,5 @@
 """The store of a frozen backbone's maps, and the views of an image."""
 
-
 import numpy as np
 import pytest
 import torch
