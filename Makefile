@@ -4,6 +4,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 .PHONY: study test test-label-studio bench bench-scale bench-gpu install
 
 study: install
+	.venv/bin/aldet repair
 	.venv/bin/dvc repro
 
 test: .venv/installed-test

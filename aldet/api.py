@@ -28,7 +28,7 @@ Place = str | Path
 Places = Place | Sequence[Place]
 
 LABELLED = "already labelled"
-SCORED_FOR = Budget(20_000, PER_BOX)  # by strategies that put a batch together
+SCORED_FOR = Budget(2000, PER_BOX)  # by strategies that put a batch together
 
 
 def score(

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import torch
 
-from aldet.acquisition.strategies import UTILITIES
 from aldet.detectors.checkpoint import load_detector
 from aldet.detectors.inference import detect, gather
 from aldet.evaluation.evaluate import evaluate
@@ -23,14 +22,15 @@ def agreement(precision: str) -> dict[str, float]:
     found = {}
     for kind, gives in GIVES.items():
         with tempfile.TemporaryDirectory() as folder:
-            changes = {"cycles": 0, "model": {"detector": kind, "precision": precision}}
+            head = "gmm" if kind == "ssd" else "plain"
+            model = {"detector": kind, "precision": precision, "head": head, "loss_module": True}
+            shared = {"processes": min(2, max(1, torch.cuda.device_count()))}  # NCCL, if it can
+            changes = {"cycles": 0, "model": model, "train": shared}
             study = Study(Path(folder), preset_settings("demo", changes))
             found[f"{kind}_cuda"] = run_study(study).cycles[0].evaluation.overall.ap50
             detector, images = load_detector(study.model_file(0)), study.images("test")
-            for utility in (each for each in UTILITIES.values() if each.needs in gives):
-                list(
-                    gather(detector, images.only(images.ids[:2]), utility.needs & ~Need.SPREADS, 2)
-                )
+            needs = gives & ~Need.PICTURE
+            list(gather(detector, images.only(images.ids[:2]), needs, passes=2))
             detector.to("cpu").settings = detector.settings.model_copy(
                 update={"precision": "float32"}
             )

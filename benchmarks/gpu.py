@@ -1,9 +1,10 @@
 """The CUDA path: the share of the card's peak, a 24 GB limit, and a projection of a whole run.
 
-It reads the rates that benchmarks.scoring and benchmarks.training measured on the same card.
+It reads the rate that benchmarks.scoring measured on the same card.
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,20 +21,22 @@ from aldet.training.loop import fit
 from benchmarks.frames import frames
 from benchmarks.results import FILE, finished, record
 from benchmarks.scoring import busy_detector
-from benchmarks.training import paper_case
+from benchmarks.training import our_training, paper_case
 
 POOL, TEST = 60_000, 10_000
 
 
-def peak_gb_within_24(pool: ImageSet) -> float:
-    """The preset's batch of 20. Beyond the limit, CUDA raises an error."""
+def preset_training(pool: ImageSet) -> tuple[float, float]:
+    """Images a second and peak GB with the preset's own batch and augmentation, within 24 GB."""
+    detector, lesson = paper_case(pool, "mixed")
+    settings = preset_settings("bdd100k", {"train": {"epochs": 1}}).train
     total = torch.cuda.get_device_properties().total_memory
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
     torch.cuda.set_per_process_memory_fraction(min(1.0, 23e9 / total))  # 1 GB is CUDA's own
-    fit(*paper_case(pool, "mixed"), seed=0)
+    seconds = our_training(detector, replace(lesson, settings=settings))
     torch.cuda.set_per_process_memory_fraction(1.0)
-    return round(torch.cuda.max_memory_reserved() / 1e9, 1)
+    return len(pool) / seconds, round(torch.cuda.max_memory_reserved() / 1e9, 1)
 
 
 def peak_flops(detector: Detector, side: int = 8192) -> float:
@@ -67,21 +70,23 @@ def projected_hours(rates: dict[str, float]) -> float:
     return round(float(sum(count / rates[name] for name, count in work.items())) / 3600, 1)
 
 
-def main(images: Path | None = None, count: int = 200) -> None:
+def main(images: Path | None = None, count: int = 2000) -> None:
+    """There are too many images to keep in memory, as in all but a run's first cycles."""
     if not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no CUDA device.")
     stored = json.loads(FILE.read_text())
     with frames(images, count) as pool:
+        training, memory = preset_training(pool)
         detector, flops = busy_detector("mixed"), flops_an_image(pool)
         for _ in range(2):
             began = finished()
             list(detect(detector, pool))
         rates = {
             "detecting": len(pool) / (finished() - began),
-            "training": stored["training"]["images_per_second"]["aldet"],
+            "training": training,
             "scoring": 1 / stored["scoring_mixed"]["seconds_per_image"]["aldet"],
         }
-        memory, peak = peak_gb_within_24(pool), peak_flops(detector)
+        peak = peak_flops(detector)
     results = {
         "images_per_second": rates,
         "peak_tflops": round(peak / 1e12),

@@ -46,7 +46,9 @@ def until_done(folder: Path, command: list[str], longest: float | None, seed: in
             ) as process:
                 with suppress(subprocess.TimeoutExpired):
                     if process.wait(longest and rng.uniform(0.3, longest)):
-                        raise SystemExit(f"It failed:\n{log.read_text()[-2000:]}")
+                        _repair(folder, log)
+                        events["repairs"] += 1
+                        continue
                     break
                 send, blow = BLOWS[name := str(rng.choice(list(BLOWS)))]
                 send(process.pid, blow)
@@ -56,6 +58,14 @@ def until_done(folder: Path, command: list[str], longest: float | None, seed: in
     events["resumed_training"] = log.read_text().count("Resuming after step")
     events["resumed_scoring"] = log.read_text().count("Resuming after") - events["resumed_training"]
     return events
+
+
+def _repair(folder: Path, log: Path) -> None:
+    """The one failure allowed is a cut-off file of DVC's own."""
+    if b"Removed" not in subprocess.check_output(
+        [sys.executable, "-m", "aldet", "repair"], cwd=folder
+    ):
+        raise SystemExit(f"It failed:\n{log.read_text()[-2000:]}")
 
 
 def main(seed: int = 0, longest: float = 9) -> None:

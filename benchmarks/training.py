@@ -59,7 +59,7 @@ def stock_training(ours: Detector, lesson: Lesson, layout: torch.memory_format) 
         targets = [{"boxes": boxes, "labels": labels} for _, boxes, labels in moved]
         with ours.mixed():
             losses = model([image / 255 for image, _, _ in moved], targets)
-        sum(losses.values()).backward()
+        torch.stack(list(losses.values())).sum().backward()
         optimiser.step()
         optimiser.zero_grad()
     return finished() - began

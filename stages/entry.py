@@ -18,9 +18,8 @@ def run(step: Callable[..., object]) -> None:
     # Importing torch makes a million objects. Sweeping them less often, and not at all on exit,
     # saves a second in every stage.
     gc.set_threshold(100_000)
-    if "DVC_STAGE" in os.environ:  # DVC is the first ancestor that is not the stage's own shell
-        ancestors = psutil.Process().parents()
-        end_with(next(p for p in ancestors if "-m stages." not in " ".join(p.cmdline())))
+    if "DVC_STAGE" in os.environ:
+        _end_with_dvc()
     try:
         study = Study.open()
         with study.locked():
@@ -32,3 +31,15 @@ def run(step: Callable[..., object]) -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     gc.freeze()
+
+
+def _end_with_dvc() -> None:
+    """DVC is the first ancestor that is not the stage's own shell, unless it is dead already."""
+    parent = next(
+        p for p in psutil.Process().parents() if "-m stages." not in " ".join(p.cmdline())
+    )
+    if (parent.pid == 1 or parent.name() == "systemd") and not parent.name().startswith(
+        ("dvc", "python")
+    ):
+        sys.exit("DVC has ended.")
+    end_with(parent)

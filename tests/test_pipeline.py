@@ -93,3 +93,12 @@ def test_a_changed_image_label_or_module_reruns_only_what_rests_on_it(tmp_path):
     module = folder / "aldet/evaluation/voc_ap.py"
     module.write_text(module.read_text() + "# edited\n")
     assert rerun() == {"code", *evaluations}
+
+
+def test_lock_files_that_were_cut_off_cost_no_stage(folder):
+    whole = (folder / "dvc.lock").read_text()
+    assert shell(folder, "aldet", "repair") == ""
+    (folder / "dvc.lock").write_text(whole[: whole.rindex("- path:") + 4])
+    (folder / ".dvc/tmp/rwlock").write_text("")
+    assert shell(folder, "aldet", "repair").count("Removed") == 2
+    assert ran(shell(folder, "dvc", "repro", "evaluate")) == set()

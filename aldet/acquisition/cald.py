@@ -24,7 +24,7 @@ def consistency(evidence: Evidence) -> Floats:
 
 def cald(values: PoolValues) -> Floats:
     now, rows = values.round, np.stack(values.pool)
-    shortlist = np.argsort(rows[:, 0], kind="stable")[: round(SHORTLIST * now.count)]
+    shortlist = now.best(-rows[:, 0], round(SHORTLIST * now.count))
     labelled = _softmax(now.counts / max(len(now.paid), 1))
     unlike = jensen_shannon(_softmax(rows[shortlist, 1:]), labelled)
     return ahead_of(-rows[:, 0], shortlist[np.argsort(-unlike, kind="stable")])

@@ -1,32 +1,46 @@
-"""Gain per cost: the images that promise the most mean AP for what they will cost to label."""
+"""Gain per cost: the images that promise the most mean AP for what they will cost to label.
+
+Mean AP weighs every class alike, and a class's AP grows about as the logarithm of its labelled
+boxes. So one more bus is worth as much as dozens of cars, until there are enough buses.
+"""
 
 import heapq
 
 import numpy as np
 
 from aldet.acquisition.rounds import PoolValues
+from aldet.acquisition.utilities import binary_entropy
 from aldet.records.boxes import Floats
 from aldet.records.evidence import Evidence
 
-PRIOR = 10  # boxes that every class is taken to have already
-LEAST_BOXES = 3
-BEYOND = 3  # times the budget is ordered, since true costs may be lower than predicted
+PRIOR = 10  # boxes that every class is taken to have, so that none is worth infinitely much
+UNSEEN = 3  # boxes that a detector misses in any image. Without them, empty ones would seem free.
+BEYOND = 3  # times the budget is put in order, since the true costs may be lower
 
 
-def expected_counts(evidence: Evidence) -> Floats:
-    """(2, classes)"""
+def doubt_and_boxes(evidence: Evidence) -> Floats:
+    """(classes + 1,): each class's doubt in bits, and then the predicted number of boxes.
+
+    A detection that the model is sure of teaches it little, so well-learnt classes count less.
+    """
     found = evidence.samples[0]
-    return np.bincount(found.classes, found.scores, found.probabilities.shape[1] - 1)
+    doubt = np.bincount(
+        found.classes, binary_entropy(found.scores), found.probabilities.shape[1] - 1
+    )
+    return np.append(doubt, found.scores.sum(dtype=float))
 
 
 def gain_per_cost(values: PoolValues) -> Floats:
-    now, expected = values.round, np.stack(values.pool)
-    costs = now.budget.prices.of(1, expected.sum(axis=1) + LEAST_BOXES)
+    """Greedily: each choice adds to its classes, which turns the next towards other ones."""
+    now, rows = values.round, np.stack(values.pool)
+    doubt, costs = rows[:, :-1], now.budget.prices.of(1, rows[:, -1] + UNSEEN)
     have = now.counts + float(PRIOR)
 
     def worth(images: int | slice) -> Floats:
-        return np.log1p(expected[images] / have).sum(axis=-1) / costs[images]
+        ratio: Floats = np.log1p(doubt[images] / have).sum(axis=-1) / costs[images]
+        return ratio
 
+    # Worth only ever falls, so an image whose fresh worth beats all stale ones is the best.
     queue = [(-value, image) for image, value in enumerate(worth(slice(None)).tolist())]
     heapq.heapify(queue)
     chosen, left = {}, BEYOND * now.budget.amount
@@ -35,8 +49,8 @@ def gain_per_cost(values: PoolValues) -> Floats:
         value = float(worth(image))
         if queue and value < -queue[0][0]:
             heapq.heappush(queue, (-value, image))
-            continue
-        chosen[image], have, left = value, have + expected[image], left - costs[image]
+        else:
+            chosen[image], have, left = value, have + doubt[image], left - costs[image]
     scores = worth(slice(None))
     scores[list(chosen)] = list(chosen.values())
     return scores

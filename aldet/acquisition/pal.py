@@ -25,7 +25,7 @@ def pal(values: PoolValues) -> Floats:
     quotas = np.ceil(now.count * _shares(rarity * found.any(axis=0) + 1e-9)).astype(int)
     assert now.look
     for kind in np.argsort(-rarity, kind="stable"):  # the rarest class chooses first
-        order = np.argsort(-doubt[:, kind], kind="stable")
+        order = now.best(doubt[:, kind], len(doubt))
         order = order[(found[order, kind] > 0) & ~np.isin(order, list(turns))]
         if not len(shortlist := order[: SHORTLIST * quotas[kind]]):
             continue

@@ -18,7 +18,10 @@ def ppal(values: PoolValues) -> Floats:
     weights = 1 + ALPHA * BETA * np.log1p(np.expm1(1 / ALPHA) * (1 - quality(values)))
     doubt = binary_entropy(np.concatenate(values.pool)[:, SCORE])
     scores: Floats = by_class(values.pool, doubt, now.classes) @ weights
-    shortlist = np.argsort(-scores, kind="stable")[: SHORTLIST * now.count]
+    # An image without detections is far from all others, and would always be a medoid.
+    shortlist = now.best(scores, min(SHORTLIST * now.count, int(np.count_nonzero(scores))))
+    if not len(shortlist):
+        return scores
     assert now.look
     apart = distances(now.look(shortlist, features, Need.DETECTIONS | Need.FEATURES))
     return ahead_of(scores, shortlist[np.sort(medoids(apart, now.count))])

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from aldet.acquisition.selection import top_k
 from aldet.records.boxes import Floats, Ints
 from aldet.records.budget import Budget
 from aldet.records.evidence import Evidence, Need
 
 Measure = Callable[[Evidence], Floats]
 Truth = tuple[Floats, Ints]  # an image's boxes (n, 4) and their classes (n,)
+
+UNKNOWN_BOXES = 10  # an image, while there are no labels to go by
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,12 @@ class Round:
     @property
     def count(self) -> int:
         """The batch's size, were its images as costly as the labelled ones."""
-        boxes = max(1, self.counts.sum() / max(len(self.paid), 1))
-        return max(1, round(self.budget.amount / self.budget.prices.of(1, boxes)))
+        boxes = self.counts.sum() / max(len(self.paid), 1) or UNKNOWN_BOXES
+        return max(1, round(self.budget.amount / self.budget.prices.of(1, max(1.0, boxes))))
+
+    def best(self, scores: Floats, count: int) -> Ints:
+        """A shortlist, with ties by lot and not by the files' order."""
+        return top_k(scores, count, np.random.default_rng(self.seed))
 
 
 @dataclass(frozen=True)

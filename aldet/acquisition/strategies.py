@@ -9,7 +9,7 @@ import numpy as np
 from aldet.acquisition import proxies, utilities
 from aldet.acquisition.aggregations import AGGREGATIONS, aggregate
 from aldet.acquisition.cald import cald, consistency
-from aldet.acquisition.gain import expected_counts, gain_per_cost
+from aldet.acquisition.gain import doubt_and_boxes, gain_per_cost
 from aldet.acquisition.pal import pal
 from aldet.acquisition.pooled import core_set, z_scored
 from aldet.acquisition.ppal import ppal
@@ -157,7 +157,7 @@ UTILITIES = {
         "a learnt doubt, with quotas for rare classes", detection_table, pal, True, Need.SUPPORT
     ),
     "cald": _batch("consistency under four views", consistency, cald, False, Need.VIEWS),
-    "gain": _batch("expected gain in mean AP for the cost", expected_counts, gain_per_cost, False),
+    "gain": _batch("expected gain in mean AP for the cost", doubt_and_boxes, gain_per_cost, False),
 }
 
 RECOMMENDED = "gain"  # docs/results.md has the evidence

@@ -147,6 +147,7 @@ def preset(
         str,
         typer.Argument(
             help="demo, custom, bccd, bdd100k, bdd100k-3class, bdd100k-small, "
+            "bccd-boxes, bdd100k-boxes, "
             "voc07, voc0712 or coco."
         ),
     ],
@@ -244,6 +245,14 @@ def prune(
     from aldet.commands.prune import prune
 
     prune(_study_folder(), delete)
+
+
+@app.command()
+def repair() -> None:
+    """Remove DVC's lock files if a kill or a full disk has cut them off."""
+    from aldet.commands.repair import repair
+
+    repair(_study_folder())
 
 
 def _study_folder() -> Path:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -78,20 +78,22 @@ def _work(shops: list[Workshop], jobs: list[Job]) -> tuple[list[str], list[str]]
     """The names of the experiments that finished, and of those that failed."""
     names = [_free_name(shops[0].root, job.name) for job in jobs]
     waiting, failed, began = deque(enumerate(jobs)), set[str](), time.monotonic()
-    first_models = {job.settings["seed"]: Lock() for job in jobs}
+    first_models, stopping = {job.start: Lock() for job in jobs}, Event()
 
     def attempt(shop: Workshop, job: Job, name: str) -> None:
         try:
             if len(shops) > 1:  # pairs must share their first model, so one trains it for all
-                with first_models[job.settings["seed"]]:
-                    shop.train_first(job.name, job.settings, bar.set_description_str)
-            shop.run(name, job.settings, bar.set_description_str)
+                with first_models[job.start]:
+                    if not stopping.is_set():
+                        shop.train_first(job.name, job.settings, bar.set_description_str)
+            if not stopping.is_set():
+                shop.run(name, job.settings, bar.set_description_str)
         except AldetError as error:
             failed.add(name)
             bar.write(f"  {name} failed: {error}")
 
     def work(shop: Workshop) -> None:
-        while True:
+        while not stopping.is_set():
             try:
                 number, job = waiting.popleft()
             except IndexError:
@@ -113,7 +115,7 @@ def _work(shops: list[Workshop], jobs: list[Job]) -> tuple[list[str], list[str]]
         try:
             list(threads.map(work, shops))
         finally:  # Ctrl-C also reaches the running stages; nothing new may start after them
-            waiting.clear()
+            stopping.set()
             for shop in shops:
                 shop.stop()
     return [name for name in names if name not in failed], [n for n in names if n in failed]

@@ -34,6 +34,14 @@ class Job:
         parts = [self.strategy, self.variant, f"s{self.settings['seed']}"]
         return re.sub(r"[^\w.]+|\.{2,}", "-", "-".join(parts))
 
+    @property
+    def start(self) -> str:
+        """Alike for jobs that may share their first model."""
+        design = find_strategy(self.settings["utility"]).design(parse_settings(self.settings).model)
+        return repr(
+            [design, self.settings["seed"], self.settings["train"], self.strategy == CEILING]
+        )
+
     def is_done_by(self, run: Run, now: Fingerprint) -> bool:
         if run.seed != self.settings["seed"] or not matches(run, self.settings, now, []):
             return False
@@ -57,6 +65,7 @@ def plan(
                 continue
             params |= {"utility": BASELINE, "cycles": {}}
             params["acquire"] |= {"first": WHOLE_POOL, "first_by": "random"}
+            params["acquire"] |= {"unit": "images", "price_image": 0.0, "price_box": 0.0}
             params["stop"] |= {"images": None}
         swept = variant(params, list(sweep), strategy == CEILING)
         jobs[strategy, swept, seed] = Job(strategy, swept, params)

@@ -34,11 +34,12 @@ def prune(root: Path, delete: bool) -> None:
 
 
 def old_checkpoints(root: Path) -> list[Path]:
-    """The first model stays for later strategies to share, and all that the workspace uses."""
+    """The first model stays for later strategies to share, and all of committed or current runs."""
     cache, locks = cache_folder(root), [root / "dvc.lock"]
     own = [lock.read_text("utf-8") for lock in locks if lock.is_file()]
-    if git(root, "ls-tree", "HEAD", "dvc.lock"):
-        own.append(git(root, "show", "HEAD:dvc.lock"))
+    history = ["log", "HEAD", "--branches", "--tags", "--diff-filter=AM", "--format=%H"]
+    commits = git(root, *history, "--", "dvc.lock").split()
+    own += [git(root, "show", f"{commit}:dvc.lock") for commit in commits]
     kept, old = {md5 for lock in own for _, md5 in MODEL.findall(lock)}, set[str]()
     for each in read_experiments(root):
         for cycle, md5 in MODEL.findall(git(root, "show", f"{each.commit}:dvc.lock")):
@@ -53,7 +54,9 @@ def old_checkpoints(root: Path) -> list[Path]:
 
 
 def _partial(folder: Path) -> list[Path]:
-    return [*folder.glob(".partial-*"), *folder.glob("[!.]*/.partial-*")]
+    """Those with a lock belong to `aldet select`."""
+    found = [*folder.glob(".partial-*"), *folder.glob("[!.]*/.partial-*")]
+    return [path for path in found if not (path / "lock").exists()]
 
 
 def _size(path: Path) -> int:

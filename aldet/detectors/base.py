@@ -102,7 +102,7 @@ def on_best_device(detector: Detector) -> Detector:
 def has_bfloat16(device: str) -> bool:
     """In hardware: emulating it is slower than float32."""
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 

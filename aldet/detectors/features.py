@@ -15,10 +15,15 @@ from aldet.records.images import Image, ImageSet
 from aldet.records.workspace import code_digest, digest
 
 # All that turns a file into maps. Other code can change without emptying the store.
-SHAPED_BY = [
-    "datasets/pixels.py",
-    *(f"detectors/{name}.py" for name in ("backbones", "base", "features", "inputs", "ssd/trunk")),
-]
+SHAPED_BY = code_digest(
+    [
+        "datasets/pixels.py",
+        *(
+            f"detectors/{name}.py"
+            for name in ("backbones", "base", "features", "inputs", "ssd/trunk")
+        ),
+    ]
+)
 LEAVE_FREE = 0.1  # of the disk. Beyond that, maps are computed each time.
 
 
@@ -29,9 +34,7 @@ class FeatureStore:
         self.detector = detector
         scale = detector.mean.tolist(), detector.std.tolist()
         shape = repr([detector.canvas, detector.settings.strides, scale])
-        self.folder = folder / digest(
-            identity_of(detector.body, detector), shape, code_digest(SHAPED_BY)
-        )
+        self.folder = folder / digest(identity_of(detector.body, detector), shape, SHAPED_BY)
         self.folder.mkdir(parents=True, exist_ok=True)
         with torch.no_grad():
             blank = detector.body_features([torch.zeros(3, 1, 1)])

@@ -15,6 +15,7 @@ import torch
 from torch import distributed
 
 from aldet.records.errors import AldetError
+from aldet.records.files import replacing
 from aldet.records.workspace import LIBRARY, end_with
 
 Result = TypeVar("Result")
@@ -72,5 +73,7 @@ def take_part(post: Path, caller: int) -> None:
         if team.rank == 0:
             torch.save(result, post / "result")
     except (AldetError, OSError) as error:
-        (post / "error").write_text(str(error), "utf-8")
+        with replacing(post / "error") as scratch:
+            scratch.write_text(str(error), "utf-8")
+        os._exit(1)  # torchrun then stops the others, which may be waiting for this one
     distributed.destroy_process_group()

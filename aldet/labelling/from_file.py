@@ -12,6 +12,7 @@ from aldet.datasets.detections import read_detections
 from aldet.datasets.locate import FileIndex
 from aldet.datasets.raw import Notes, RawBox, RawFrame
 from aldet.datasets.recognise import RawData
+from aldet.labelling.labelled import training_frames
 from aldet.labelling.pool import Pool
 from aldet.labelling.ranking import Ranking, best_first, paid_for
 from aldet.records.boxes import Floats
@@ -83,7 +84,7 @@ def rank_from_file(
         nothing, count = np.zeros((0, 6), np.float32), max(1, len(names)) if utility.pooled else 1
         found = (tables[name][0] if name in tables else nothing for name in pool.paths)
         values = [strategy.values(_evidence(table, count)) for table in found]
-        paid = paid_for([f for data in rounds for f in data.split("train") or data.frames], names)
+        paid = paid_for(training_frames(rounds), names)
         now = Round(budget, count, paid, seed)
         scores = dict(zip(pool.paths, strategy.scores(values, [], now), strict=True))
     else:

@@ -13,8 +13,7 @@ from aldet.detectors.embeddings import embed
 from aldet.detectors.inference import detect
 from aldet.detectors.pretrained import fetch, start
 from aldet.labelling.labelled import TrainingSet
-from aldet.labelling.ranking import Ranking, best_first, paid_for
-from aldet.records.budget import Budget
+from aldet.labelling.ranking import Ranking, best_first
 from aldet.records.evidence import GIVES
 from aldet.records.images import ImageSet
 from aldet.records.sections import ModelSettings
@@ -48,9 +47,7 @@ def train(
     return train_model(model, fetch(model, weights), lesson, (seed, seed))[0]
 
 
-def rank_by_model(
-    scoring: Scoring, pool: ImageSet, labelled: TrainingSet | None, budget: Budget, seed: int
-) -> Ranking:
+def rank_by_model(scoring: Scoring, pool: ImageSet, labelled: ImageSet, now: Round) -> Ranking:
     detector, strategy = scoring.detector, scoring.strategy
     assert detector
 
@@ -66,9 +63,7 @@ def rank_by_model(
         ]
 
     check_model(strategy, detector.settings, scoring.settings)
-    paid = paid_for(labelled.frames if labelled else [], detector.class_names)
-    known = labelled.images if labelled else pool.only([])
-    scores = scoring.scores(pool, known, Round(budget, len(detector.class_names), paid, seed))
+    scores, seed = scoring.scores(pool, labelled, now), now.seed
     return Ranking(strategy.name, best_first(scores, seed), scores, detector.class_names, predict)
 
 

@@ -67,9 +67,14 @@ def _of_batch(data: RawData, copies: list[Path], pool: Path) -> RawData:
     return replace(data, frames=frames)
 
 
+def training_frames(rounds: list[RawData]) -> list[RawFrame]:
+    """Validation and test splits stay held out."""
+    return [frame for data in rounds for frame in data.split("train") or data.frames]
+
+
 def training_set(rounds: list[RawData], notes: Notes) -> TrainingSet:
-    """Validation and test splits stay held out. Of two labellings of an image, the later counts."""
-    frames = [frame for data in rounds for frame in data.split("train") or data.frames]
+    """Of two labellings of an image, the later counts."""
+    frames = training_frames(rounds)
     everything = sum(len(data.frames) for data in rounds)
     notes.left_out["validation and test images, from training"] += everything - len(frames)
     frames = sound(frames, "the labelled")

@@ -8,9 +8,9 @@ from aldet.acquisition.strategies import find_strategy
 from aldet.datasets.raw import Notes
 from aldet.datasets.recognise import RawData
 from aldet.labelling.from_file import rank_from_file
-from aldet.labelling.labelled import training_set
+from aldet.labelling.labelled import training_frames, training_set
 from aldet.labelling.pool import Pool
-from aldet.labelling.ranking import Ranking, best_first
+from aldet.labelling.ranking import Ranking, best_first, paid_for
 from aldet.records.budget import Budget
 from aldet.records.errors import AldetError
 from aldet.records.workspace import Workspace
@@ -79,7 +79,7 @@ def rank(
     if bare:
         assert budget.images
         return from_model.rank_by_diversity(images, budget.images, settings, weights, seed, place)
-    needed = rounds and (strategy.utility.pooled or not scorer.model)
+    needed = rounds and (strategy.utility.reads_labelled or not scorer.model)
     labelled = training_set(rounds, notes) if needed else None
     if scorer.model:
         detector = load_detector(scorer.model)
@@ -92,4 +92,7 @@ def rank(
         if keep:
             save_detector(keep, detector)
     scoring = Scoring(strategy, detector, sampling, place)
-    return from_model.rank_by_model(scoring, images, labelled, budget, seed)
+    frames = labelled.frames if labelled else training_frames(rounds)
+    known = labelled.images if labelled else images.only([])
+    now = Round(budget, len(detector.class_names), paid_for(frames, detector.class_names), seed)
+    return from_model.rank_by_model(scoring, images, known, now)

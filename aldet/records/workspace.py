@@ -33,6 +33,9 @@ def code_digest(names: Iterable[str], library: Path = LIBRARY) -> str:
     return digest(*(file.read_text("utf-8") for file in files))
 
 
+RUNNING_CODE = code_digest(["."])  # read now: the files may be edited while it runs
+
+
 @dataclass(frozen=True)
 class Workspace:
     """By default, nothing outlasts the call."""
@@ -48,7 +51,7 @@ class Workspace:
             with tempfile.TemporaryDirectory() as scratch:
                 yield Path(scratch)
             return
-        folder = self.folder / digest(code_digest(["."]), *inputs)
+        folder = self.folder / digest(RUNNING_CODE, *inputs)
         folder.mkdir(parents=True, exist_ok=True)
         for leftover in folder.glob(".partial-*"):
             remove(leftover)

@@ -22,6 +22,7 @@ def annotate(study: Study, cycle: int) -> None:
     costs = dict(zip(pool.ids, acquire.prices.of(1, boxes).tolist(), strict=True))
     earlier = study.selection(cycle - 1).labelled if cycle else []
     spent, batch = sum(costs[image] for image in earlier), []
+    overdrawn = spent >= acquire.total(cycle)
     for image in offer.images[: most - len(earlier) if most else None]:
         batch.append(image)
         spent += costs[image]
@@ -31,12 +32,13 @@ def annotate(study: Study, cycle: int) -> None:
 
     ids = sorted([*earlier, *batch])  # the order in which they were chosen must not matter
     labels, typical = pool.only(ids), sum(costs.values()) / len(costs)
+    granted = spent if overdrawn else min(spent, acquire.total(cycle))
     labelled = Labelled(
         study.images("pool").only(ids).images,
         added=len(batch),
         spent=spent,
         # Equal cost buys equal training, however many images a strategy got for it.
-        effort=math.ceil(min(spent, acquire.total(cycle)) / typical - 1e-9),
+        effort=math.ceil(granted / typical - 1e-9),
         last={most: "the budget is spent", len(costs): "the pool ran out"}.get(len(ids)),
     )
     with replacing(study.labelled_folder(cycle)) as folder:

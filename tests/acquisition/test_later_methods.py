@@ -7,7 +7,7 @@ from pytest import approx
 from aldet.acquisition import cald, pal, ppal
 from aldet.acquisition.rounds import PoolValues, Round
 from aldet.acquisition.strategies import find_strategy
-from aldet.records.budget import PER_BOX, Budget
+from aldet.records.budget import PER_BOX, Budget, Prices
 from aldet.records.evidence import Evidence, View
 from tests.making import detections_of
 
@@ -96,3 +96,36 @@ def test_cald_drops_from_its_shortlist_the_image_most_like_the_labelled():
     pool = [np.array([0.1 * n, n == 0, n != 0]) for n in range(8)]
     scores = cald.cald(PoolValues(pool, [], "mean", Round(Budget(5), 2, [truth(0, 0)])))
     assert np.argsort(-scores).tolist() == [1, 2, 3, 4, 5, 0, 6, 7]
+
+
+def gains(pool, budget, paid=()):
+    strategy = find_strategy("recommended")
+    values = [strategy.values(Evidence((detections_of(*rows),))) for rows in pool]
+    return np.array(strategy.scores(values, [], Round(budget, 2, paid)))
+
+
+def test_gain_is_the_growth_in_log_boxes_for_the_predicted_cost():
+    (score,) = gains(
+        [[(0, 0.5), (1, 0.5), (1, 0.5)]], Budget(9, Prices(2, 0.5)), [truth(*[0] * 90)]
+    )
+    assert score == approx((np.log(101 / 100) + np.log(12 / 10)) / (2 + 0.5 * (1.5 + 3)))
+
+
+def test_gain_prefers_the_rare_class_and_minds_the_crowd_only_if_boxes_cost():
+    rare, common, cars = [(1, 0.5)], [(0, 0.5)], [(0, 0.9)] * 20
+    pool, paid = [common, rare, rare + cars, []], [truth(*[0] * 500)]
+    assert np.argsort(-gains(pool, Budget(1, PER_BOX), paid)).tolist() == [1, 2, 0, 3]
+    assert gains(pool, Budget(1), paid).argmax() == 2
+
+
+def test_gain_spreads_a_batch_over_the_classes_even_without_labels():
+    pool = [[(0, 0.5)] * 6] * 30 + [[(1, 0.5)] * 2] * 30
+    assert 3 <= (np.argsort(-gains(pool, Budget(20)))[:20] >= 30).sum() <= 10
+
+
+def test_a_shortlist_of_ties_is_drawn_by_lot():
+    pool = [np.zeros(3)] * 50
+    first, other = (
+        cald.cald(PoolValues(pool, [], "mean", Round(Budget(5), 2, seed=s))) for s in (0, 1)
+    )
+    assert set(np.flatnonzero(first)) != set(np.flatnonzero(other))

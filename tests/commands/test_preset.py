@@ -11,7 +11,7 @@ from tests.writers import WRITERS, random_frames
 
 @pytest.mark.parametrize("name", preset_names())
 def test_every_preset_is_whole_and_keeps_the_comments(name):
-    assert preset_settings(name).utility in ("bald", "gmm")
+    assert preset_settings(name).utility in ("bald", "gmm", "recommended")
     assert preset_text(name).count("#") == preset_text("demo").count("#")
 
 

@@ -14,7 +14,7 @@ from aldet.detectors.inputs import pixels_of
 from aldet.detectors.pretrained import start
 from aldet.detectors.views import VIEWS
 from aldet.records.errors import AldetError
-from aldet.records.evidence import Need
+from aldet.records.evidence import GIVES, Need
 from aldet.records.images import Image, ImageSet
 from tests.making import picture, tiny_settings
 
@@ -40,7 +40,7 @@ def test_maps_of_other_weights_settings_images_or_code_are_never_served(tmp_path
     for detector in [frozen(), frozen(), frozen(seed=1), *(frozen(**each) for each in others)]:
         served(detector, images)
     served(frozen(), one_image(tmp_path, seed=1))
-    monkeypatch.setattr(features, "code_digest", lambda _: "edited")
+    monkeypatch.setattr(features, "SHAPED_BY", "edited")
     served(frozen(), one_image(tmp_path))
     assert len(list(tmp_path.glob("store/*/*"))) == 7
     served(frozen(precision="mixed"), images)
@@ -82,3 +82,11 @@ def test_a_view_moves_boxes_with_their_pixels(view):
     np.testing.assert_allclose(
         view.boxes(np.array([[210.0, 20, 280, 60]]), (200, 300))[0], bright, atol=1
     )
+
+
+@pytest.mark.parametrize("kind", ["faster_rcnn", "ssd"])
+def test_every_kind_of_evidence_copes_without_a_detection(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr("aldet.detectors.rcnn.decode.LEAST_SCORE", 1)
+    monkeypatch.setattr("aldet.detectors.ssd.evidence.VALUED", 1)
+    (found,) = gather(frozen(detector=kind), one_image(tmp_path), GIVES[kind] & ~Need.SPREADS)
+    assert (len(found.features), len(found.samples[0].support), len(found.views)) == (0, 0, 4)

@@ -104,6 +104,8 @@ def test_a_labelled_image_of_the_same_name_is_another_image(given, tmp_path):
         ({"strategy": "bald"}, "needs dropout samples"),
         ({"strategy": "oem"}, "needs objectness maps"),
         ({"boxes": 5}, "one budget"),
+        ({"price_box": 0.1}, "--money together with"),
+        ({"images": None, "money": 1, "price_image": 2}, "does not pay for one image"),
         ({"detections": None, "strategy": "bald"}, "takes a detector"),
         ({"detections": None, "model": __file__}, "not a model that aldet saved"),
         ({"out": "in"}, "never overwritten"),
@@ -228,3 +230,23 @@ def test_ids_that_only_partly_fit_the_file_names_are_refused(given, tmp_path):
     assert len(api.score(given["pool"], detections=put(tmp_path / "a.json", rows[:6]))) == 6
     with pytest.raises(AldetError, match="other images, such as '6'"):
         api.score(given["pool"], detections=put(tmp_path / "a.json", rows[1:]))
+
+
+def test_a_budget_in_money_pays_for_images_and_boxes(given, tmp_path):
+    # At 1 an image and 10 a box, the costs are 11, 13, 15 and 17.
+    batch = api.select(**given, out=tmp_path / "round", money=40, price_image=1, price_box=10)
+    assert len(batch.picks) == 3
+
+
+def test_by_default_the_class_that_the_labels_lack_comes_first(tmp_path):
+    def frame(name, *kinds, score=None):
+        boxes = [RawBox(kind, (8, 4, 32, 20), score=score) for kind in kinds]
+        return RawFrame(name, Path(), boxes, size=(64, 36))
+
+    found = [frame("0.jpg", "car", "car", score=0.5), frame("1.jpg", "no", score=0.8)]
+    given = {"pool": tmp_path / "in/images", "detections": coco(tmp_path / "in", found)}
+    labels = scalabel(tmp_path / "old", [frame("old.jpg", *["car"] * 60)])
+    picture(tmp_path / "old/images/old.jpg", seed=99)
+    assert list(api.score(**given)) == ["0.jpg", "1.jpg"]
+    batch = api.select(**given, labels=labels, out=tmp_path / "round", boxes=1)
+    assert (batch.method, names(batch)) == ("gain", ["1.jpg"])

@@ -114,7 +114,7 @@ def test_state_left_by_anything_else_is_not_resumed(copy, fill_disk, capsys, mon
         listing, old = folder / "images.json", copy.labelled(1).images[0].digest
         listing.write_text(listing.read_text().replace(old, "another"))
     else:
-        monkeypatch.setattr(workspace, "code_digest", lambda _: "edited")
+        monkeypatch.setattr(workspace, "RUNNING_CODE", "edited")
     train(copy, 1)
     assert "Resuming" not in capsys.readouterr().out
 

@@ -77,4 +77,4 @@ def _taps(start: Tensor, end: Tensor, length: Tensor, size: int) -> tuple[Tensor
     low = at.floor()
     cells = torch.stack([low, (low + 1).minimum(length - 1)], dim=-1).int()
     weights = torch.stack([1 - (at - low), at - low], dim=-1) * inside[..., None] / SAMPLES
-    return cells.view(len(at), size, -1), weights.view(len(at), size, -1)
+    return cells.view(len(at), size, 2 * SAMPLES), weights.view(len(at), size, 2 * SAMPLES)
