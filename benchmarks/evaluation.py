@@ -20,15 +20,16 @@ def main(images: int = 10_000, each: int = 100) -> None:
         began = time.perf_counter()
         ours = evaluate(labels, predictions)
         seconds.append(time.perf_counter() - began)
-    began = time.perf_counter()
-    # It is spared COCO's three size ranges and two smaller limits, which AP does not need.
-    ap50, ap = reference_ap(labels, predictions)
-    theirs, median = time.perf_counter() - began, statistics.median(seconds)
+    median, theirs = statistics.median(seconds), {}
+    for name, stock in {"pycocotools": True, "pycocotools_one_range": False}.items():
+        began = time.perf_counter()
+        ap50, ap = reference_ap(labels, predictions, stock)
+        theirs[name] = round(time.perf_counter() - began, 1)
     record(
         "evaluation",
         {
-            "vs_pycocotools": round(theirs / median, 1),
-            "seconds": {"aldet": round(median, 2), "pycocotools": round(theirs, 1)},
+            **{f"vs_{name}": round(spent / median, 1) for name, spent in theirs.items()},
+            "seconds": {"aldet": round(median, 2), **theirs},
             "ap50": round(ap50, 4),
             "largest_difference": max(abs(ours.overall.ap50 - ap50), abs(ours.overall.ap - ap)),
             "slices": sum(map(len, ours.slices.values())),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aldet.evaluation.matching import match
+from aldet.evaluation.matching import matcher
 from aldet.records.labels import Labels
 from aldet.records.predictions import Predictions
 
@@ -17,11 +17,11 @@ def ap50_by_image(labels: Labels, predictions: Predictions) -> dict[str, float]:
     found_pairs = predictions.image * classes + predictions.classes
     pairs, index = np.unique(np.concatenate([true_pairs, found_pairs]), return_inverse=True)
     ids, true_index = [str(pair) for pair in pairs], index[: len(true_pairs)]
-    summary = match(
+    match = matcher(
         replace(labels, ids=ids, image=true_index),
         replace(predictions, ids=ids, image=index[len(true_pairs) :]),
-        ~labels.counted,
-    ).image_diagnostics(iou_thr=0.5)["img_summary"]
+    )
+    summary = match(~labels.counted).image_diagnostics(iou_thr=0.5)["img_summary"]
     present = np.unique(true_index[labels.counted])
     image = pairs[present] // classes
     sums = np.bincount(image, [summary[pair + 1]["ap"] for pair in present.tolist()])

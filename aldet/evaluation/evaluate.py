@@ -1,11 +1,12 @@
 """AP overall, by class and by attribute, and the six errors of TIDE (Bolya et al. 2020)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import hotcoco
 import numpy as np
 
-from aldet.evaluation.matching import match
+from aldet.evaluation.matching import matcher
 from aldet.evaluation.voc_ap import voc_precision
 from aldet.records.boxes import Bools, Floats
 from aldet.records.labels import Labels
@@ -18,7 +19,8 @@ ERRORS = FALSE_POSITIVES | {"MISS": "Miss"}  # the paper's name -> hotcoco's
 
 def evaluate(labels: Labels, predictions: Predictions, metric: str = "coco") -> Evaluation:
     """Means are over the classes that have a true box. Slices and errors always follow COCO."""
-    matched = match(labels, predictions, ~labels.counted)
+    match = matcher(labels, predictions)
+    matched = match(~labels.counted)
     precision, recall = _curves(matched)
     if metric == "voc07":
         precision = voc_precision(labels, predictions)
@@ -32,7 +34,7 @@ def evaluate(labels: Labels, predictions: Predictions, metric: str = "coco") -> 
             for i, name in enumerate(labels.class_names)
             if boxes[i]
         },
-        slices=_image_slices(labels, matched) | _box_slices(labels, predictions),
+        slices=_image_slices(labels, matched) | _box_slices(labels, match),
         shares=_shares(found, int(boxes.sum()), tide["counts"]),
         dap={name: tide["delta_ap"][key] for name, key in ERRORS.items()},
     )
@@ -79,11 +81,13 @@ def _image_slices(labels: Labels, matched: hotcoco.COCOeval) -> dict[str, dict[s
     return slices
 
 
-def _box_slices(labels: Labels, predictions: Predictions) -> dict[str, dict[str, Precision]]:
+def _box_slices(
+    labels: Labels, match: Callable[[Bools], hotcoco.COCOeval]
+) -> dict[str, dict[str, Precision]]:
     """As COCO does for sizes: the other boxes are ignored, and false positives all count."""
 
     def among(wanted: Bools) -> Precision:
-        precision, _ = _curves(match(labels, predictions, ~wanted))
+        precision, _ = _curves(match(~wanted))
         return _mean(precision[..., np.unique(labels.classes[wanted])], int(wanted.sum()))
 
     return {

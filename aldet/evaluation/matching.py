@@ -1,5 +1,6 @@
 """Matching predictions to true boxes, by hotcoco."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import hotcoco
@@ -12,11 +13,26 @@ from aldet.records.predictions import Predictions
 MAX_AREA = 1e10  # COCO ignores a true box beyond this, and any prediction that matches it
 
 
-def match(labels: Labels, predictions: Predictions, ignored: Bools) -> hotcoco.COCOeval:
-    """COCO's matching, with ids counted from 1: an id of 0 would read as no match."""
+def matcher(labels: Labels, predictions: Predictions) -> Callable[[Bools], hotcoco.COCOeval]:
+    """COCO's matching, given which true boxes to ignore. The predictions are loaded once."""
     if labels.ids != predictions.ids:
         raise ValueError("the labels and the predictions are of different images")
-    truth = hotcoco.COCO.from_arrays(
+    found = _truth(labels, ~labels.counted).load_res(result_rows(predictions))
+
+    def match(ignored: Bools) -> hotcoco.COCOeval:
+        matched = hotcoco.COCOeval(_truth(labels, ignored), found, "bbox")
+        # The small, medium and large ranges would quadruple the work, and nothing reads them.
+        matched.params.area_rng, matched.params.area_rng_lbl = [[0, MAX_AREA]], ["all"]
+        matched.params.max_dets = [100]
+        matched.evaluate()
+        return matched
+
+    return match
+
+
+def _truth(labels: Labels, ignored: Bools) -> hotcoco.COCO:
+    """Ids count from 1: an id of 0 would read as no match."""
+    return hotcoco.COCO.from_arrays(
         [{"id": i} for i in range(1, len(labels.ids) + 1)],
         [{"id": i, "name": name} for i, name in enumerate(labels.class_names, 1)],
         labels.image + 1,
@@ -25,12 +41,6 @@ def match(labels: Labels, predictions: Predictions, ignored: Bools) -> hotcoco.C
         area=np.where(ignored, 2 * MAX_AREA, 1.0),
         iscrowd=labels.crowd,
     )
-    matched = hotcoco.COCOeval(truth, truth.load_res(result_rows(predictions)), "bbox")
-    # The small, medium and large ranges would quadruple the work, and nothing reads them.
-    matched.params.area_rng, matched.params.area_rng_lbl = [[0, MAX_AREA]], ["all"]
-    matched.params.max_dets = [100]
-    matched.evaluate()
-    return matched
 
 
 def result_rows(predictions: Predictions) -> np.ndarray:

@@ -13,8 +13,10 @@ from aldet.records.labels import Labels
 from aldet.records.predictions import Predictions
 
 
-def reference_ap(labels: Labels, predictions: Predictions) -> tuple[float, float]:
-    """AP50 and AP50:95."""
+def reference_ap(
+    labels: Labels, predictions: Predictions, stock: bool = False
+) -> tuple[float, float]:
+    """AP50 and AP50:95. With `stock` settings it also goes through sizes and lower limits."""
     if not len(predictions.scores) or not labels.counted.any():
         return 0.0, 0.0  # pycocotools fails on these
     truth = COCO()
@@ -37,8 +39,9 @@ def reference_ap(labels: Labels, predictions: Predictions) -> tuple[float, float
     with redirect_stdout(io.StringIO()):
         truth.createIndex()
         matched = COCOeval(truth, truth.loadRes(result_rows(predictions)), "bbox")
-        matched.params.areaRng, matched.params.maxDets = [[0, MAX_AREA]], [100]
+        if not stock:
+            matched.params.areaRng, matched.params.maxDets = [[0, MAX_AREA]], [100]
         matched.evaluate()
         matched.accumulate()
-    precision = matched.eval["precision"][:, :, np.unique(labels.classes[labels.counted])]
+    precision = matched.eval["precision"][:, :, np.unique(labels.classes[labels.counted]), 0, -1]
     return float(precision[0].mean()), float(precision.mean())
