@@ -11,7 +11,7 @@ test: .venv/installed-test
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile
 
 # A real round trip. It needs Chromium, and BCCD: a clone of Shenggan/BCCD_Dataset.
 BCCD ?= ../shared/data/bccd

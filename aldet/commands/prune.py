@@ -10,7 +10,7 @@ from aldet.records.files import remove
 from aldet.study.folder import OWN, Study, features_folder
 
 # Parsing a long lock file as YAML takes seconds.
-MODEL = re.compile(r"- path: data/models/c(\d+)\s+hash: md5\s+md5: (\w+\.dir)")
+BULKY = re.compile(r"- path: data/(?:models|predictions)/c(\d+)\S*\s+hash: md5\s+md5: (\S+)")
 
 
 def prune(root: Path, delete: bool) -> None:
@@ -18,7 +18,9 @@ def prune(root: Path, delete: bool) -> None:
         # The features' folder may be one of the user's: take only what the store put there.
         stores = features_folder(root).glob("[0-9a-f]" * 16)
         found = {
-            "checkpoints between experiments' first and last cycles": old_checkpoints(root),
+            "models and their predictions between experiments' first and last cycles": old_checkpoints(
+                root
+            ),
             "features of frozen backbones": [f for each in stores for f in each.iterdir()],
             "unfinished work": [
                 *(root / OWN).glob("unfinished/*"),
@@ -40,17 +42,21 @@ def old_checkpoints(root: Path) -> list[Path]:
     history = ["log", "HEAD", "--branches", "--tags", "--diff-filter=AM", "--format=%H"]
     commits = git(root, *history, "--", "dvc.lock").split()
     own += [git(root, "show", f"{commit}:dvc.lock") for commit in commits]
-    kept, old = {md5 for lock in own for _, md5 in MODEL.findall(lock)}, set[str]()
+    kept, old = {md5 for lock in own for _, md5 in BULKY.findall(lock)}, set[str]()
     for each in read_experiments(root):
-        for cycle, md5 in MODEL.findall(git(root, "show", f"{each.commit}:dvc.lock")):
+        for cycle, md5 in BULKY.findall(git(root, "show", f"{each.commit}:dvc.lock")):
             (kept if int(cycle) in (0, each.run.cycles[-1].cycle) else old).add(md5)
 
-    def weights(folders: set[str]) -> set[Path]:
-        listings = (cached(cache, md5) for md5 in folders)
-        files = (f for each in listings if each.is_file() for f in json.loads(each.read_bytes()))
-        return {cached(cache, f["md5"]) for f in files if f["relpath"] == "model.safetensors"}
+    return [path for path in _files(cache, old) - _files(cache, kept) if path.is_file()]
 
-    return [path for path in weights(old) - weights(kept) if path.is_file()]
+
+def _files(cache: Path, outputs: set[str]) -> set[Path]:
+    """Of a model's folder only the weights: its training's record is small, and a metric."""
+    found = {md5 for md5 in outputs if not md5.endswith(".dir")}
+    for listing in (cached(cache, md5) for md5 in outputs - found):
+        inside = json.loads(listing.read_bytes()) if listing.is_file() else []
+        found |= {each["md5"] for each in inside if each["relpath"] == "model.safetensors"}
+    return {cached(cache, md5) for md5 in found}
 
 
 def _partial(folder: Path) -> list[Path]:

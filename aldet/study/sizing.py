@@ -44,7 +44,7 @@ def recipe(frames: list[RawFrame], images: int, gpu: bool) -> dict[str, Any]:
             "anchors": [anchors[:2], anchors[2:]],
             "proposals": proposals,
         }
-        | ({"channels": 128, "hidden": 512, "roi_size": 7} if gpu else {}),
+        | ({"channels": 128, "hidden": 512, "roi_size": 7, "precision": "mixed"} if gpu else {}),
         "train": {"min_steps": int(np.clip(5 * images, 500, 2000)), "proposals": 2 * proposals}
         | ({"batch": 8, "lr": 0.001, "frozen": 2, "augment": {"probability": 0.5}} if gpu else {}),
     }

@@ -54,7 +54,7 @@ def test_two_clones_share_a_grid_through_a_folder_remote_and_prune_it(tmp_path):
     assert "Nothing was deleted" in shell(first, "aldet", "prune")
     assert cache() == whole
     shell(first, "aldet", "prune", "--delete")
-    assert len(whole - cache()) == 4  # each run's model of c01
+    assert len(whole - cache()) == 8  # each run's model and predictions of c01
     assert "no pictures" not in shell(first, "aldet", "compare")
     stored = json.loads((first / "metrics/comparison.json").read_text())
     assert [each["seeds"] for each in stored["strategies"]] == [[0, 1], [0, 1]]

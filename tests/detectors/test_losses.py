@@ -14,7 +14,7 @@ from aldet.detectors import nms as grouped
 from aldet.detectors.backbones import build_body
 from aldet.detectors.base import has_bfloat16, on_best_device
 from aldet.detectors.pretrained import start
-from aldet.detectors.rcnn import anchors
+from aldet.detectors.rcnn import anchors, decode
 from aldet.detectors.rcnn.decode import Proposals
 from aldet.detectors.rcnn.losses import sample_rois
 from tests.making import PAPER_SHAPE, tiny_settings
@@ -127,3 +127,15 @@ def test_mixed_precision_gives_nearly_the_same_loss(detector):
         losses.append(model.loss(body, *batch, 0))
     assert (body["0"].dtype, losses[1].dtype) == (torch.bfloat16, torch.float32)
     assert_close(*losses, rtol=0.05, atol=0)
+
+
+def test_only_suppression_makes_the_host_wait_for_the_device(monkeypatch):
+    """The meta device has no values, so reading one back, or mixing devices, is an error."""
+    detector, body, *batch = case((7, 0))
+    grid, every = detector.anchors(detector.maps(body))
+    monkeypatch.setattr(decode, "survivors", lambda boxes, scores, groups, _: groups >= 0)
+    detector.to("meta")._anchors = grid, every.to("meta")
+    detector.mixed = lambda: torch.autocast("cpu", enabled=False)
+    pixels = [torch.zeros(3, 144, 256, dtype=torch.uint8)] * 2
+    detector.loss(detector.body_features(pixels), *batch, 0).backward()
+    assert all(p.grad.is_meta for p in detector.parameters())

@@ -3,4 +3,4 @@ extends: bccd
 utility: recommended
 acquire: {unit: boxes, first: 50, batch: 100}
 model: {precision: mixed}
-train: {epochs: 1, max_norm: 1.0}
+train: {epochs: 1}

@@ -12,7 +12,6 @@ model:
   dropout: 0.25
 train:
   batch: 2
-  max_norm: null
   frozen: 5
   proposals: 150
   rois: 64

@@ -5,4 +5,4 @@ cycles: 4
 acquire: {unit: boxes, first: 2400, batch: 2400}
 split: {test: 1000, pool: 3025, val: 1000}
 model: {dropout: 0.0, precision: mixed}
-train: {epochs: 1, max_norm: 1.0}
+train: {epochs: 1}

@@ -18,7 +18,6 @@ train:
   min_steps: 2000
   batch: 2
   lr: 0.003
-  max_norm: null
   frozen: 5
   proposals: 300
   rois: 96

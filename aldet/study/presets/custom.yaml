@@ -6,7 +6,6 @@ train:
   epochs: 8
   batch: 2
   lr: 0.004
-  max_norm: null
   frozen: 5
   rois: 96
   augment: {probability: 0.0}
