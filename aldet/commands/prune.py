@@ -18,9 +18,7 @@ def prune(root: Path, delete: bool) -> None:
         # The features' folder may be one of the user's: take only what the store put there.
         stores = features_folder(root).glob("[0-9a-f]" * 16)
         found = {
-            "models and their predictions between experiments' first and last cycles": old_checkpoints(
-                root
-            ),
+            "models and predictions of experiments' middle cycles": old_checkpoints(root),
             "features of frozen backbones": [f for each in stores for f in each.iterdir()],
             "unfinished work": [
                 *(root / OWN).glob("unfinished/*"),
