@@ -15,7 +15,7 @@ from aldet.records.progress import track
 
 Values = list[NDArray[Any]]  # of one image
 
-SAVE_AFTER = 10  # seconds
+SAVE_AFTER = 2  # seconds
 
 
 class _Page(msgspec.Struct):
