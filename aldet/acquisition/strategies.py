@@ -160,7 +160,7 @@ UTILITIES = {
     "gain": _batch("expected gain in mean AP for the cost", doubt_and_boxes, gain_per_cost, False),
 }
 
-RECOMMENDED = "gain"  # docs/results.md has the evidence
+RECOMMENDED = "gain"  # docs/strategies.md has the evidence
 
 # The paper's codes spell output, utility and aggregation. Its Table 1 was not available to us,
 # so the codes that its text does not mention follow the same pattern.

@@ -18,7 +18,7 @@ README = """# An aldet study
 
     dvc repro                          # run it: the demo at first, on generated scenes
     aldet preset custom --data PATH    # or on your own labels
-    aldet grid random bald && aldet compare
+    aldet grid random recommended && aldet compare
 
 Every setting is in `params.yaml`. The stages and the `aldet` command use the library in
 `aldet/`, so you can change it, and upgrading the package changes nothing here.
