@@ -29,7 +29,7 @@ def run_compare(root: Path, patterns: list[str], current: bool, sweep: list[str]
     if current:
         experiments = _current(root, experiments, sweep)
     if not experiments:
-        raise AldetError("There are no experiments to compare. Run `aldet grid random recommended`.")
+        raise AldetError("There are no experiments to compare. Run `aldet grid random bald`.")
     check_sweep(sweep, experiments[-1].run.settings)
     refuse_mixing({each.name: each.run for each in experiments}, sweep)
     experiments = _newest(experiments, sweep)

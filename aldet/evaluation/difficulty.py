@@ -8,9 +8,22 @@ from aldet.evaluation.matching import matcher
 from aldet.records.labels import Labels
 from aldet.records.predictions import Predictions
 
+AT_ONCE = 2000  # images: matching a pool of 60,000 in one go takes gigabytes
+
 
 def ap50_by_image(labels: Labels, predictions: Predictions) -> dict[str, float]:
     """The mean over the classes present in each image. Images without a box have none."""
+    found: dict[str, float] = {}
+    for start in range(0, len(labels.ids), AT_ONCE):
+        some = labels.only(labels.ids[start : start + AT_ONCE])
+        if some.counted.any():
+            p, rows = predictions, predictions.image // AT_ONCE == start // AT_ONCE
+            columns = p.image[rows] - start, p.boxes[rows], p.classes[rows], p.scores[rows]
+            found |= _ap50_by_image(some, Predictions(some.ids, *columns))
+    return found
+
+
+def _ap50_by_image(labels: Labels, predictions: Predictions) -> dict[str, float]:
     # hotcoco pools an image's classes, so each pair of image and class stands in as an image.
     classes = len(labels.class_names)
     true_pairs = labels.image * classes + labels.classes

@@ -84,7 +84,9 @@ def test_skipped_classes_leave_the_mean():
     assert evaluate(*without_classes(labels, found, ["b"])).overall.ap50 == approx(1)
 
 
-def test_an_images_ap_is_the_mean_over_its_classes():
+@pytest.mark.parametrize("at_once", [1, 2, 2000])
+def test_an_images_ap_is_the_mean_over_its_classes(monkeypatch, at_once):
+    monkeypatch.setattr("aldet.evaluation.difficulty.AT_ONCE", at_once)
     three_of_a = [RawBox("a", (x, 0, x + 10, 10)) for x in (0, 20, 40)]
     labels = labels_of([*three_of_a, RawBox("b", FAR)], [], [RawBox("a", BOX)])
     found = predictions_of(labels, (0, 1, 0.9, *FAR), (2, 1, 0.9, *FAR), (2, 0, 0.5, *BOX))
