@@ -84,9 +84,12 @@ def measure(folder: Path, share: float) -> dict[str, object]:
 
 
 def main(shares: list[float] = [0.1, 1.0]) -> None:  # noqa: B006 (typer reads the default)
+    sections = {}
     for share in shares:
         with tempfile.TemporaryDirectory() as scratch:
-            record(f"size_{round(share * sum(COUNTS.values()))}", measure(Path(scratch), share))
+            sections[f"size_{round(share * sum(COUNTS.values()))}"] = measure(Path(scratch), share)
+    for name, results in sections.items():  # last, since it imports torch
+        record(name, results)
 
 
 if __name__ == "__main__":
