@@ -4,13 +4,11 @@ Mean AP weighs every class alike, and a class's AP grows about as the logarithm 
 boxes. So one more bus is worth as much as dozens of cars, until there are enough buses.
 """
 
-import heapq
-
 import numpy as np
 
 from aldet.acquisition.rounds import PoolValues
 from aldet.acquisition.utilities import binary_entropy
-from aldet.records.boxes import Floats
+from aldet.records.boxes import Floats, Ints
 from aldet.records.evidence import Evidence
 
 PRIOR = 10  # boxes that every class is taken to have, so that none is worth infinitely much
@@ -36,21 +34,20 @@ def gain_per_cost(values: PoolValues) -> Floats:
     doubt, costs = rows[:, :-1], now.budget.prices.of(1, rows[:, -1] + UNSEEN)
     have = now.counts + float(PRIOR)
 
-    def worth(images: int | slice) -> Floats:
+    def worth(images: Ints | slice) -> Floats:
         ratio: Floats = np.log1p(doubt[images] / have).sum(axis=-1) / costs[images]
         return ratio
 
-    # Worth only ever falls, so an image whose fresh worth beats all stale ones is the best.
-    queue = [(-value, image) for image, value in enumerate(worth(slice(None)).tolist())]
-    heapq.heapify(queue)
-    chosen, left = {}, BEYOND * now.budget.amount
-    while queue and left > 0:
-        _, image = heapq.heappop(queue)
-        value = float(worth(image))
-        if queue and value < -queue[0][0]:
-            heapq.heappush(queue, (-value, image))
-        else:
-            chosen[image], have, left = value, have + doubt[image], left - costs[image]
+    bounds, left = worth(slice(None)), BEYOND * now.budget.amount
+    chosen: dict[int, float] = {}
+    while left > 0 and len(chosen) < len(rows):
+        # Worth only ever falls, so only those whose old worth beats the leader's new one can win.
+        leader = bounds.argmax(keepdims=True)
+        rivals = np.union1d(leader, np.flatnonzero(bounds > worth(leader)))
+        bounds[rivals] = worth(rivals)
+        image = int(rivals[bounds[rivals].argmax()])
+        chosen[image], have, left = bounds[image], have + doubt[image], left - costs[image]
+        bounds[image] = -np.inf
     scores = worth(slice(None))
     scores[list(chosen)] = list(chosen.values())
     return scores
