@@ -42,7 +42,7 @@ def gain_per_cost(values: PoolValues) -> Floats:
     chosen: dict[int, float] = {}
     while left > 0 and len(chosen) < len(rows):
         # Worth only ever falls, so only those whose old worth beats the leader's new one can win.
-        leader = bounds.argmax(keepdims=True)
+        leader = np.array([bounds.argmax()])
         rivals = np.union1d(leader, np.flatnonzero(bounds > worth(leader)))
         bounds[rivals] = worth(rivals)
         image = int(rivals[bounds[rivals].argmax()])
