@@ -1,4 +1,4 @@
-from aldet.commands.cli import main
+from aldet.commands.cli.app import main
 
 if __name__ == "__main__":
     main()

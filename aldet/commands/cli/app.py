@@ -1,0 +1,32 @@
+"""The `aldet` command."""
+
+import gc
+import sys
+
+import typer
+
+from aldet.commands.cli import data, labelling, study
+from aldet.records.errors import AldetError
+
+app = typer.Typer(
+    help="Active learning for object detection. Run a study with `dvc repro`.",
+    context_settings={"max_content_width": 100},
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for command in (labelling.select, data.inspect, data.evaluate):
+    app.command()(command)
+for name in ("init", "preset", "strategies", "grid", "compare", "prune", "repair"):
+    app.command()(getattr(study, name))
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(100_000)  # large label files make millions of objects, and no cycles
+    try:
+        app(prog_name="aldet")
+    except (AldetError, OSError) as error:
+        sys.exit(f"Error: {error}")

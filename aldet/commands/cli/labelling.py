@@ -1,0 +1,76 @@
+"""The commands of a labelling round."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aldet.commands.cli.options import ImageFolders
+from aldet.labelling.defaults import MIN_CONFIDENCE, NEAR
+
+
+def select(
+    pool: Annotated[Path, typer.Option(help="The folder of unlabelled images.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the batch.")],
+    images: Annotated[int | None, typer.Option(help="The budget, in images.")] = None,
+    boxes: Annotated[int | None, typer.Option(help="Or the budget in estimated boxes.")] = None,
+    money: Annotated[float | None, typer.Option(help="Or in money, at these two prices.")] = None,
+    price_image: Annotated[float, typer.Option(help="What an image costs.")] = 0,
+    price_box: Annotated[float, typer.Option(help="What each of its boxes adds.")] = 0,
+    labels: Annotated[
+        list[Path] | None, typer.Option(help="Labels so far, to train on. Repeat for each round.")
+    ] = None,
+    detections: Annotated[
+        Path | None, typer.Option(help="Select from this output of another detector.")
+    ] = None,
+    model: Annotated[Path | None, typer.Option(help="Or use this saved model.")] = None,
+    strategy: Annotated[str | None, typer.Option(help="By default, recommended.")] = None,
+    params: Annotated[
+        Path | None, typer.Option(help="A params.yaml whose model, train and score to use.")
+    ] = None,
+    image_folders: ImageFolders = None,
+    earlier: Annotated[
+        list[Path] | None,
+        typer.Option(help="A batch already handed out. By default, all those beside --out."),
+    ] = None,
+    near: Annotated[
+        float, typer.Option(help="Images closer than this are duplicates; 0 for copies only.")
+    ] = NEAR,
+    min_confidence: Annotated[float, typer.Option(help="Of the pre-labels.")] = MIN_CONFIDENCE,
+    image_url: Annotated[
+        str | None, typer.Option(help="Where Label Studio finds the batch's images, if hosted.")
+    ] = None,
+    seed: int = 0,
+) -> None:
+    """Choose the next images to label."""
+    from aldet import api
+
+    batch = api.select(
+        pool,
+        out,
+        images=images,
+        boxes=boxes,
+        money=money,
+        price_image=price_image,
+        price_box=price_box,
+        labels=labels or [],
+        detections=detections,
+        model=model,
+        strategy=strategy,
+        params=params,
+        image_folders=image_folders or [],
+        earlier=earlier,
+        near=near,
+        min_confidence=min_confidence,
+        image_url=image_url,
+        seed=seed,
+    )
+    for line in batch.notes:
+        print(line)
+    for reason, count in Counter(skip.reason for skip in batch.skipped).items():
+        print(f"Skipped: {count:,} {reason} (see skipped.csv)")
+    cost = sum(pick.expected_boxes or 0 for pick in batch.picks)
+    about = f" with about {cost:,.0f} boxes" if cost else ""
+    short = ", all that were left" if len(batch.picks) < (images or 0) else ""
+    print(f"Selected {len(batch.picks):,} images{about} by {batch.method}{short}: {out}")

@@ -1,0 +1,131 @@
+"""The commands of a study."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aldet.commands.cli.options import ImageFolders
+from aldet.records.errors import AldetError
+
+
+def init(folder: Path) -> None:
+    """Lay out a new study, with git and DVC set up."""
+    from aldet.commands.init import init
+
+    init(folder)
+    print(f"Created a study in {folder}. Change to it and run `dvc repro`.")
+
+
+def preset(
+    name: Annotated[
+        str,
+        typer.Argument(
+            help="demo, custom, bccd, bdd100k, bdd100k-3class, bdd100k-small, "
+            "bccd-boxes, bdd100k-boxes, "
+            "voc07, voc0712 or coco."
+        ),
+    ],
+    data: Annotated[
+        Path | None, typer.Option(help="The labels: a file, or the data set's folder.")
+    ] = None,
+    cycles: Annotated[
+        int | None, typer.Option(min=0, max=999, help="Acquisition cycles after the first batch.")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(help="Keep each video, folder, or ATTRIBUTE in one split.")
+    ] = None,
+    image_folders: ImageFolders = None,
+    detector: Annotated[str | None, typer.Option(help="faster_rcnn or ssd.")] = None,
+) -> None:
+    """Write a complete params.yaml. The old one is kept as params.yaml.bak."""
+    from aldet.commands.preset import write_preset
+
+    write_preset(_study_folder(), name, data, cycles, group, image_folders or [], detector)
+    print(
+        f"Wrote params.yaml for {name}. Run the study, then make it the baseline that\n"
+        "`dvc plots diff` compares experiments with:\n\n"
+        f"  dvc repro\n  git add --all && git commit -m 'Run the {name} preset'"
+    )
+
+
+def strategies() -> None:
+    """List the named strategies and their settings."""
+    from aldet.acquisition.aggregations import AGGREGATIONS
+    from aldet.acquisition.strategies import CODES, RECOMMENDED, UTILITIES
+    from aldet.records.evidence import GIVES
+
+    print(f"{'Utility':20}{'Passes':8}{'Detector':13}Value")
+    for name, utility in UTILITIES.items():
+        passes = utility.passes or ("T" if utility.sampled else int(utility.asks_model))
+        able = [detector for detector, gives in GIVES.items() if utility.needs in gives]
+        print(f"{name:19} {passes:<8}{able[0] if len(able) == 1 else 'both':13}{utility.summary}")
+    print(f"\nT is score.samples. Aggregations: {', '.join(AGGREGATIONS)}.")
+    print(f"`recommended` is {RECOMMENDED}.")
+    print("A strategy is a utility (with its own aggregation), both as in bald-max, or a code:\n")
+    print(f"{'Code':6}{'Utility':20}Aggregation")
+    for code, (name, aggregation) in CODES.items():
+        print(f"{code:6}{name:20}{aggregation}")
+
+
+def grid(
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            help="Strategies; `ceiling` for one training on all labels; `paper` for the "
+            "first paper's 16 and the ceiling; `choi` for the second's eight; "
+            "`cost` for the twelve of the study of cost."
+        ),
+    ],
+    seeds: Annotated[str, typer.Option(help="Separated by commas.")] = "0,1,2",
+    sweep: Annotated[
+        list[str] | None, typer.Option(help="Also vary a setting: train.lr=0.003,0.01.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Runs at one time. By default, one for each GPU.")
+    ] = None,
+    part: Annotated[str, typer.Option(help="This machine's share of the seeds, as 1/2.")] = "1/1",
+) -> None:
+    """Run strategies x seeds as named DVC experiments, skipping those that have finished."""
+    from aldet.commands.grid import run_grid
+
+    run_grid(_study_folder(), names, seeds, sweep or [], jobs, part)
+
+
+def compare(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Experiments, or patterns such as 'bald-*'.")
+    ] = None,
+    current: Annotated[
+        bool, typer.Option("--current", help="Only runs with today's settings, data and code.")
+    ] = False,
+    sweep: Annotated[
+        list[str] | None, typer.Option(help="A setting that may differ, such as train.lr.")
+    ] = None,
+) -> None:
+    """Compare experiments with random: metrics/comparison.json and plots/comparison."""
+    from aldet.commands.compare import run_compare
+
+    run_compare(_study_folder(), names or [], current, sweep or [])
+
+
+def prune(
+    delete: Annotated[bool, typer.Option("--delete", help="Else it only lists them.")] = False,
+) -> None:
+    """Drop old checkpoints and stored features. Every selection and metric stays."""
+    from aldet.commands.prune import prune
+
+    prune(_study_folder(), delete)
+
+
+def repair() -> None:
+    """Remove DVC's lock files if a kill or a full disk has cut them off."""
+    from aldet.commands.repair import repair
+
+    repair(_study_folder())
+
+
+def _study_folder() -> Path:
+    if not Path("dvc.yaml").is_file():
+        raise AldetError("There is no dvc.yaml here. Change to the study's folder.")
+    return Path.cwd()
