@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from aldet.datasets.pixels import UNREADABLE, checked_size, file_digest
+from aldet.datasets.depth import on_one_scale
+from aldet.datasets.pixels import UNREADABLE, checked_size, image_record
 from aldet.datasets.raw import RawFrame
 from aldet.datasets.table import image_ids
 from aldet.records.errors import AldetError, first_few
@@ -51,17 +52,22 @@ def refuse_repeats(frames: list[RawFrame]) -> None:
 
 
 def describe(frames: list[RawFrame], root: Path) -> list[Image]:
-    """The label-free records of frames that have been examined."""
-    images = []
-    for name, frame in zip(image_ids(frames), frames, strict=True):
+    """The label-free records of frames that have been examined, on one scale."""
+
+    def record(name: str, frame: RawFrame) -> Image:
         assert frame.path and frame.size
         if not frame.path.is_relative_to(root):
             raise AldetError(
                 f"{frame.path} lies outside data.path, where DVC would not see it change. Set "
                 "data.path to a folder that holds images and labels, and data.labels to the labels."
             )
-        digest = file_digest(frame.path)
-        images.append(Image(name, frame.path.relative_to(root).as_posix(), *frame.size, digest))
+        try:
+            return image_record(name, root, frame.path.relative_to(root).as_posix(), frame.size)
+        except UNREADABLE as error:
+            raise AldetError(f"{frame.path} cannot be read ({error}).") from error
+
+    with ThreadPoolExecutor() as threads:
+        (images,) = on_one_scale(list(threads.map(record, image_ids(frames), frames)))
     return images
 
 

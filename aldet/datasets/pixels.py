@@ -1,15 +1,19 @@
 """Opening images. The one orientation rule: an image is as its EXIF tag says to show it."""
 
 import hashlib
+import io
 import warnings
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image as Pillow
-from PIL import ImageOps
+from PIL import ImageFile, ImageOps
 
+from aldet.datasets.depth import deep_values, is_deep, scale_of, to_8_bits
 from aldet.records.errors import AldetError
+from aldet.records.images import Image, Scale
 
 Pixels = NDArray[np.uint8]  # (height, width, 3), RGB
 
@@ -22,11 +26,15 @@ _QUARTER_TURNS = (5, 6, 7, 8)
 
 
 def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    return _digest(path.read_bytes())
 
 
-def _open(path: Path) -> Pillow.Image:
-    image = Pillow.open(path)
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _open(file: Path | IO[bytes]) -> ImageFile.ImageFile:
+    image = Pillow.open(file)
     if image.width * image.height > MAX_PIXELS:
         image.close()
         raise ValueError(f"it has more than the limit of {MAX_PIXELS // 10**6} megapixels")
@@ -45,12 +53,19 @@ def checked_size(path: Path, decode: bool = True) -> tuple[int, int]:
     return (height, width) if turned else (width, height)
 
 
-def thumbnail(path: Path, side: int) -> Pixels:
+def image_record(name: str, root: Path, file: str, size: tuple[int, int]) -> Image:
+    """A deep image gets its own scale: pass a data set's records through `depth.on_one_scale`."""
+    content = io.BytesIO((root / file).read_bytes())
+    with _open(content) as image:
+        scale = scale_of(deep_values(image, content)) if is_deep(image) else None
+        return Image(name, file, *size, _digest(content.getvalue()), scale)
+
+
+def thumbnail(path: Path, side: int, scale: Scale | None = None) -> Pixels:
     """(side, side) grey levels, whatever the image's shape."""
-    with _open(path) as image:
-        image.draft(None, (2 * side, 2 * side))
-        ImageOps.exif_transpose(image, in_place=True)
-        return np.array(_rgb(image).convert("L").resize((side, side), Pillow.Resampling.BILINEAR))
+    with path.open("rb") as file:
+        grey = _rgb(file, scale, at_least=2 * side).convert("L")
+    return np.array(grey.resize((side, side), Pillow.Resampling.BILINEAR))
 
 
 def fitted_size(width: int, height: int, limit: list[int]) -> tuple[int, int]:
@@ -59,25 +74,42 @@ def fitted_size(width: int, height: int, limit: list[int]) -> tuple[int, int]:
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-def load(path: Path, limit: list[int], stretch: bool = False) -> Pixels:
+def load_image(root: Path, image: Image, limit: list[int], stretch: bool = False) -> Pixels:
+    """A listed image on its data set's scale, from the very bytes that were listed."""
+    path = root / image.file
+    content = path.read_bytes()
+    if _digest(content) != image.digest:
+        raise AldetError(f"{path} has changed since it was listed. Run the same command again.")
+    return _resized(_rgb(io.BytesIO(content), image.scale), limit, stretch)
+
+
+def load(path: Path, limit: list[int], scale: Scale | None = None) -> Pixels:
+    """A file that has no record, to be shown. Whatever computes a result uses `load_image`."""
     try:
-        with _open(path) as image:
-            ImageOps.exif_transpose(image, in_place=True)
-            size = (limit[0], limit[1]) if stretch else fitted_size(*image.size, limit)
-            return np.array(_rgb(image).resize(size, Pillow.Resampling.BILINEAR))
+        with path.open("rb") as file:
+            return _resized(_rgb(file, scale), limit)
     except UNREADABLE as error:
         raise AldetError(f"{path} cannot be read ({error}). Restore the image.") from error
 
 
-def _rgb(image: Pillow.Image) -> Pillow.Image:
-    if image.mode[0] in "IF":  # converting would clip at 255
-        # Sensors put 10 to 14 bits in such files, so the range is the least that holds the image.
-        levels = np.nan_to_num(np.asarray(image, np.float32)).clip(min=0)
-        top = float(levels.max())
-        white = next((2**bits - 1 for bits in (1, 8, 10, 12, 14, 16) if top < 2**bits), top)
-        image = Pillow.fromarray((levels * (255 / white)).round().clip(max=255).astype(np.uint8))
-    if image.has_transparency_data:  # what lies under clear pixels is arbitrary, and never seen
-        image = Pillow.alpha_composite(
-            Pillow.new("RGBA", image.size, "white"), image.convert("RGBA")
-        )
-    return image.convert("RGB")
+def _resized(image: Pillow.Image, limit: list[int], stretch: bool = False) -> Pixels:
+    size = (limit[0], limit[1]) if stretch else fitted_size(*image.size, limit)
+    return np.array(image.resize(size, Pillow.Resampling.BILINEAR))
+
+
+def _rgb(file: IO[bytes], scale: Scale | None, at_least: int | None = None) -> Pillow.Image:
+    """Upright. Given `at_least`, a JPEG may decode at a fraction of its size, down to that side."""
+    image = _open(file)
+    if is_deep(image):
+        shown = to_8_bits(deep_values(image, file), scale)
+        if image.mode == "RGBA":
+            shown.putalpha(image.getchannel("A"))
+    else:
+        if at_least:
+            image.draft(None, (at_least, at_least))
+        ImageOps.exif_transpose(image, in_place=True)
+        shown = image
+    if shown.has_transparency_data:  # what lies under clear pixels is arbitrary, and never seen
+        white = Pillow.new("RGBA", shown.size, "white")
+        shown = Pillow.alpha_composite(white, shown.convert("RGBA"))
+    return shown.convert("RGB")

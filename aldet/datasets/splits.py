@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from aldet.datasets.classes import class_map, refuse_misspelt
+from aldet.datasets.depth import on_one_scale
 from aldet.datasets.examine import describe, refuse_repeats, sound
 from aldet.datasets.locate import stem
 from aldet.datasets.raw import SPLITS, Notes, RawFrame
@@ -47,11 +48,12 @@ def make_splits(
                 f"The {name} split of {root} has no usable box. Check the labels and "
                 f"data.classes, or raise split.{name}."
             )
+    images = on_one_scale(*(describe(split, root) for split in frames.values()))
     manifest = Manifest(
         classes.names,
         generated=(root / "GENERATED.txt").is_file(),
         unlabelled=[path.relative_to(root).as_posix() for path in data.notes.unlabelled],
-        **{name: describe(split, root) for name, split in frames.items()},
+        **dict(zip(frames, images, strict=True)),
     )
     return Splits(manifest, labels, data.notes)
 

@@ -6,17 +6,16 @@ from pathlib import Path
 
 import torch
 
-from aldet.datasets.pixels import file_digest
 from aldet.detectors.base import Body, Detector, identity_of
 from aldet.detectors.inputs import pixels_of
-from aldet.records.errors import AldetError
 from aldet.records.files import replacing
-from aldet.records.images import Image, ImageSet
+from aldet.records.images import ImageSet
 from aldet.records.workspace import code_digest, digest
 
 # All that turns a file into maps. Other code can change without emptying the store.
 SHAPED_BY = code_digest(
     [
+        "datasets/depth.py",
         "datasets/pixels.py",
         *(
             f"detectors/{name}.py"
@@ -57,13 +56,12 @@ class FeatureStore:
     def _fill(self, levels: list[torch.Tensor], images: ImageSet, index: int) -> None:
         image = images.images[index]
         height, width = self.detector.size_for(image.width, image.height)
-        path = self.folder / f"{image.digest}-{width}x{height}"
+        path = self.folder / f"{image.identity}-{width}x{height}"
         raw = [level.view(torch.uint8).numpy() for level in levels]
         if path.is_file():
             with path.open("rb", buffering=0) as file:
                 if all(file.readinto(each.data) == each.nbytes for each in raw):
                     return
-        _refuse_changed(images.root, image)
         # Alone, since a batch's size can change the rounding, and so the run.
         with torch.no_grad():
             body = self.detector.body_features([pixels_of(self.detector, images, index)])
@@ -73,8 +71,3 @@ class FeatureStore:
         if disk.free > LEAVE_FREE * (disk.used + disk.free):
             with replacing(path) as scratch, scratch.open("wb") as file:
                 file.writelines(each.data for each in raw)
-
-
-def _refuse_changed(root: Path, image: Image) -> None:
-    if file_digest(root / image.file) != image.digest:
-        raise AldetError(f"{root / image.file} has changed since it was listed. Run this again.")

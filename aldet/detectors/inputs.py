@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 import torch
 from torch import Tensor
 
-from aldet.datasets.pixels import load
+from aldet.datasets.pixels import load_image
 from aldet.detectors.base import Detector, Size
 from aldet.records.images import ImageSet
 
@@ -27,7 +27,7 @@ def pixels_of(detector: Detector, images: ImageSet, index: int, zoom: int = 1) -
     image = images.images[index]
     height, width = detector.size_for(image.width, image.height)
     size = [zoom * width, zoom * height]
-    pixels = torch.from_numpy(load(images.root / image.file, size, stretch=True))
+    pixels = torch.from_numpy(load_image(images.root, image, size, stretch=True))
     # From pinned memory, a GPU copies while it computes.
     return (pixels.pin_memory() if detector.device.type == "cuda" else pixels).permute(2, 0, 1)
 

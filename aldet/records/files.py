@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from aldet.records.errors import AldetError
 
-FORMAT = 2  # it only adds fields, whose defaults are what format 1 meant
+FORMAT = 3  # each format only adds fields, whose defaults are what the earlier ones meant
 
 Record = TypeVar("Record")
 

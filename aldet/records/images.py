@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+Scale = tuple[float, float]  # the values that are black and white in an image of over 8 bits
+
 
 @dataclass(frozen=True)
 class Image:
@@ -11,6 +13,12 @@ class Image:
     width: int
     height: int
     digest: str  # of the file's bytes, so that a changed image reruns what used it
+    scale: Scale | None = None  # one for all of a data set's deep images; None is an image's own
+
+    @property
+    def identity(self) -> str:
+        """What the image shows, wherever it lies."""
+        return f"{self.digest}_{self.scale[0]}_{self.scale[1]}" if self.scale else self.digest
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class ImageSet:
     @property
     def identity(self) -> str:
         """What the images show, in order, wherever they lie."""
-        return " ".join(image.digest for image in self.images)
+        return " ".join(image.identity for image in self.images)
 
     def only(self, ids: list[str]) -> "ImageSet":
         by_id = {image.id: image for image in self.images}

@@ -51,7 +51,7 @@ def _examples(study: Study, cycle: int, strategy: Strategy, folder: Path) -> lis
 
     examples = []
     for number, (image, evidence, seen) in enumerate(zip(images.images, found, maps, strict=True)):
-        picture = Pillow.fromarray(pixels.load(images.root / image.file, PICTURE_SIZE))
+        picture = Pillow.fromarray(pixels.load_image(images.root, image, PICTURE_SIZE))
         picture.save(folder / f"{number}.jpg", quality=88)
         heat = _heat(seen, picture.size) if seen else None
         if heat is not None:

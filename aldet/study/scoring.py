@@ -81,7 +81,7 @@ class Scoring:
         self, images: ImageSet, reduce: Callable[[Evidence], Values]
     ) -> tuple[list[Values], float]:
         def read(index: int) -> Values:
-            colours = pixels.load(images.root / images.images[index].file, PICTURE_SIZE)
+            colours = pixels.load_image(images.root, images.images[index], PICTURE_SIZE)
             return reduce(Evidence(picture=colours @ GREY))
 
         cuts = range(PICTURES_AT_ONCE, len(images), PICTURES_AT_ONCE)
