@@ -1,24 +1,70 @@
 """Any detector's output: COCO results, Scalabel, or YOLO text with confidences."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from aldet.datasets.classes import match_classes
 from aldet.datasets.formats.yolo import read_yolo
 from aldet.datasets.locate import FileIndex, walk
-from aldet.datasets.raw import Notes, RawFrame
-from aldet.datasets.recognise import RawData, recognise
+from aldet.datasets.raw import ClassNumbers, ImageIds, Notes, RawFrame, RowLayout
+from aldet.datasets.recognise import RawData, declared_classes, recognise
 from aldet.records.errors import AldetError
 
 COCO_DIGITS = 12  # 000000000139.jpg
 
 
+@dataclass(frozen=True)
+class DetectionOptions:
+    """What the user says about a file of detections. None leaves it to the file."""
+
+    class_map: Mapping[str, str] = field(default_factory=dict)  # detector's name -> labels' name
+    detector_classes: Path | None = None  # the list that the detector's class numbers refer to
+    class_numbers: ClassNumbers | None = None
+    image_ids: ImageIds | None = None
+    rows: RowLayout | None = None
+
+
 def read_detections(
-    path: Path, images: FileIndex, notes: Notes, labels: RawData | None, coco_ids: dict[str, Path]
+    path: Path,
+    images: FileIndex,
+    notes: Notes,
+    labels: Sequence[RawData],
+    options: DetectionOptions,
+    coco_ids: Mapping[str, Path] | None = None,
 ) -> Iterator[RawFrame]:
-    """Frames one at a time, each with the `path` that it has in `images`."""
+    """Frames one at a time, each with the `path` that it has in `images`.
+
+    Their classes are those of `labels`, and the detector's others are dropped and counted.
+    Without labels all are kept, and `notes.declared` gets the list that the file declares.
+    """
+    declared = declared_classes(labels).names
+    target: dict[str, str | None] = {}
+    given = kept = 0
+    for frame in _frames(path, images, notes, labels[0] if labels else None, coco_ids or {}):
+        if new := {box.category for box in frame.boxes} - target.keys():
+            target |= dict.fromkeys(new) | match_classes(new, declared, options.class_map)
+        boxes = [b._replace(category=name) for b in frame.boxes if (name := target[b.category])]
+        given, kept = given + len(frame.boxes), kept + len(boxes)
+        yield replace(frame, boxes=boxes)
+    others = ", ".join(sorted(name for name in target if not target[name])[:10])
+    if given and not kept:
+        raise AldetError(
+            f"No class of {path} ({others}) is one of the labels' ({', '.join(declared[:10])}). "
+            "Match them with --class-map OLD=NEW."
+        )
+    notes.left_out[f"detections of classes that the labels lack: {others}"] += given - kept
+
+
+def _frames(
+    path: Path,
+    images: FileIndex,
+    notes: Notes,
+    labels: RawData | None,
+    coco_ids: Mapping[str, Path],
+) -> Iterator[RawFrame]:
     if path.is_dir() and not any(file.stat().st_size for file in walk(path)):
         return  # what YOLO leaves when it has found nothing
     source = recognise(path)

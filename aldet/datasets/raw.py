@@ -8,13 +8,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from aldet.records.errors import AldetError
 
 SPLITS = ("train", "val", "test")
 
 Corners = tuple[float, float, float, float]
+
+# What a file of detections may leave open.
+ClassNumbers = Literal["ids", "from-0", "from-1"]
+ImageIds = Literal["labels", "names"]
+RowLayout = Literal["box", "confidence-second", "corners", "pose", "polygon"]
 
 
 class RawBox(NamedTuple):
@@ -39,6 +44,7 @@ class RawFrame:
     fractions: bool = False  # whether the corners are fractions of the image's size
     alias: str | None = None  # a second name to look for
     key: str | None = None  # COCO's image id
+    # The video that it is a frame of, or the photo that it is a copy of, if the export says so.
     video: str | None = None
     digests: tuple[str, ...] = ()  # if given, the image must have one of them
 
@@ -71,6 +77,8 @@ class Notes:
     left_out: Counter[str] = field(default_factory=Counter)
     assumed: Counter[str] = field(default_factory=Counter)
     class_ids: dict[str, str] = field(default_factory=dict)  # the file's own id -> name
+    # The classes that the files list, in order, each with its id if it has one.
+    declared: list[tuple[str, int | None]] = field(default_factory=list)
     unlabelled: list[Path] = field(default_factory=list)  # a split without public labels
 
     def lines(self) -> list[str]:
@@ -80,9 +88,9 @@ class Notes:
 
 @lru_cache(4096)
 def tidy(name: str) -> str:
-    """One spelling for names that look alike, without colour codes or control characters."""
+    """A name as it shows: without colour codes, control characters or spare spaces."""
     visible = re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\u200b\ufeff]", "", name)
-    return " ".join(unicodedata.normalize("NFKC", visible).split())
+    return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
 def bounds(xs: Sequence[float], ys: Sequence[float]) -> Corners:

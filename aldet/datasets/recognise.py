@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
+from aldet.datasets.classes import ClassList
 from aldet.datasets.formats import bdd100k, coco, cvat, label_studio, scalabel, voc, yolo
 from aldet.datasets.formats.yolo_entries import NOT_ROWS, row_files
 from aldet.datasets.locate import IMAGE_FOLDERS, IMAGE_SUFFIXES, files_in, locate
@@ -52,10 +54,19 @@ class RawData:
     frames: list[RawFrame]
     notes: Notes
 
+    @cached_property
+    def classes(self) -> ClassList:
+        return ClassList.of(self.notes.declared, self.frames)
+
     def split(self, name: str) -> list[RawFrame]:
         """Data that is all of one split, such as instances_val2017.json, is all for training."""
         one = len({frame.split for frame in self.frames}) == 1
         return [f for f in self.frames if ("train" if one else f.split or "train") == name]
+
+
+def declared_classes(labels: Sequence[RawData]) -> ClassList:
+    """The one list of classes of several label files or rounds."""
+    return ClassList.merged([data.classes for data in labels])
 
 
 def read_labels(

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from aldet.datasets.classes import ClassMap, modern_name, refuse_misspelt
+from aldet.datasets.classes import class_map, refuse_misspelt
 from aldet.datasets.conventions import check_convention
-from aldet.datasets.detections import read_detections
+from aldet.datasets.detections import DetectionOptions, read_detections
 from aldet.datasets.examine import Fault, examine, refuse_repeats
 from aldet.datasets.locate import FileIndex
 from aldet.datasets.raw import Notes, RawFrame
@@ -25,6 +25,7 @@ def evaluate_files(
     split: str | None = None,
     image_folders: tuple[Path, ...] = (),
     metric: str = "coco",
+    options: DetectionOptions | None = None,
 ) -> tuple[Evaluation, Notes]:
     """Without `split`, the splits that the detections mention are judged, each whole."""
     data = read_labels(labels, image_folders)
@@ -38,10 +39,10 @@ def evaluate_files(
         if split in (None, f.split)
     }
     keyed = [(f.key, path) for path, f in frames.items() if f.key]
-    notes, coco_ids = replace(data.notes, class_ids={}), dict(keyed)
-    found = {
-        f.path: f for f in read_detections(detections, FileIndex(frames), notes, data, coco_ids)
-    }
+    notes, coco_ids = replace(data.notes, class_ids={}, declared=[]), dict(keyed)
+    options = options or DetectionOptions()
+    read = read_detections(detections, FileIndex(frames), notes, [data], options, coco_ids)
+    found = {frame.path: frame for frame in read}
     if len(coco_ids) < len(keyed) and any(frame.key == frame.name for frame in found.values()):
         raise AldetError(f"The label files repeat the image ids of {detections}. Give --split.")
 
@@ -56,14 +57,10 @@ def evaluate_files(
     truth, guesses = _in_one_unit(list(judged.values()), [found.get(path) for path in judged])
     check_convention(guesses)
 
-    names = sorted({box.category for frame in truth for box in frame.boxes})
-    refuse_misspelt(names)
-    known = [*names, *data.notes.class_ids.values()]
-    target = _match_classes(known, guesses, detections, notes)
-    every = list(dict.fromkeys([*names, *target.values()]))
+    refuse_misspelt(sorted({box.category for frame in truth for box in frame.boxes}))
     # As in the COCO and BDD100K toolkits, boxes are judged as given and not cut to the image.
-    table = tabulate(truth, ClassMap(every, {name: name for name in names}), notes, clip=False)
-    number = {category: every.index(name) for category, name in target.items()}
+    table = tabulate(truth, class_map("data", truth, data.classes.names), notes, clip=False)
+    number = {name: index for index, name in enumerate(table.class_names)}
     boxes = [box for frame in guesses for box in frame.boxes]
     predictions = Predictions(
         table.ids,
@@ -95,22 +92,3 @@ def _in_one_unit(
             size = examined.size
         pairs.append((true.sized(size), guess.sized(size)) if size else (true, guess))
     return [true for true, _ in pairs], [guess for _, guess in pairs]
-
-
-def _match_classes(
-    known: list[str], guesses: list[RawFrame], path: Path, notes: Notes
-) -> dict[str, str]:
-    """By name, or else whatever the capitals and BDD100K's release."""
-    loosely = {modern_name(name): name for name in reversed(known)}
-    given = sorted({box.category for frame in guesses for box in frame.boxes})
-    target = {c: c if c in known else loosely.get(modern_name(c), c) for c in given}
-    unknown = [name for name in target.values() if name not in known]
-    if unknown and len(unknown) == len(given):
-        raise AldetError(
-            f"No class of {path} ({', '.join(given[:5])}) is one of the labels' "
-            f"({', '.join(list(dict.fromkeys(known))[:5])}). Give the detections' class names: as "
-            "categories or category_name in COCO, or in a classes.txt beside YOLO's files."
-        )
-    if unknown:
-        notes.assumed[f"detected classes have no label: {', '.join(unknown[:10])}"] = len(unknown)
-    return target

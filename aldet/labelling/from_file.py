@@ -8,7 +8,7 @@ from aldet.acquisition.rounds import Round
 from aldet.acquisition.selection import lots
 from aldet.acquisition.strategies import Strategy
 from aldet.datasets.conventions import check_convention
-from aldet.datasets.detections import read_detections
+from aldet.datasets.detections import DetectionOptions, read_detections
 from aldet.datasets.locate import FileIndex
 from aldet.datasets.raw import Notes, RawBox, RawFrame
 from aldet.datasets.recognise import RawData
@@ -46,7 +46,7 @@ def rank_from_file(
     # Arrays take a sixth of the memory of the reader's boxes: (n, 6) of corners, score and class.
     tables: dict[str, tuple[Floats, RawFrame]] = {}
     classes: dict[str, int] = {}
-    frames = read_detections(path, FileIndex(name_of), notes, labels, {})
+    frames = read_detections(path, FileIndex(name_of), notes, rounds, DetectionOptions())
     for frame in track(frames, "reading detections", len(name_of)):
         rows = [
             (*b.corners, b.score, classes.setdefault(b.category, len(classes))) for b in frame.boxes

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from aldet.datasets.detections import read_detections
+from aldet.datasets.detections import DetectionOptions, read_detections
 from aldet.datasets.locate import FileIndex
 from aldet.datasets.raw import Notes, RawBox
 from aldet.datasets.recognise import read_labels
@@ -46,7 +46,9 @@ def test_voc100_agrees_with_mmeval(threshold, field):
     labels, detections = SHARED / "voc100/voc", SHARED / "voc100/detections.json"
     ours = evaluate_files(labels, detections, metric="voc07")[0].classes
     frames, names = read_labels(labels).frames, list(ours)
-    found = read_detections(detections, FileIndex(f.path for f in frames), Notes(), None, {})
+    found = read_detections(
+        detections, FileIndex(f.path for f in frames), Notes(), [], DetectionOptions()
+    )
     found = {frame.path: frame.boxes for frame in found}
 
     def columns(boxes, suffix=""):

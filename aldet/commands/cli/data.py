@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from aldet.commands.cli.options import ImageFolders, Json
+from aldet.commands.cli.options import (
+    ClassMaps,
+    ClassNumbers,
+    DetectorClasses,
+    ImageFolders,
+    ImageIds,
+    Json,
+    Rows,
+    detection_options,
+)
 
 
 def inspect(
@@ -33,12 +42,18 @@ def evaluate(
     ] = None,
     image_folders: ImageFolders = None,
     voc07: Annotated[bool, typer.Option("--voc07", help="VOC's 11-point AP, not COCO's.")] = False,
+    class_maps: ClassMaps = None,
+    detector_classes: DetectorClasses = None,
+    class_numbers: ClassNumbers = None,
+    image_ids: ImageIds = None,
+    rows: Rows = None,
 ) -> None:
     """AP, TIDE errors and slices of any detector's output."""
     from aldet.commands import evaluate as shown
     from aldet.evaluation.files import evaluate_files
 
+    options = detection_options(class_maps, detector_classes, class_numbers, image_ids, rows)
     result = evaluate_files(
-        labels, detections, split, tuple(image_folders or ()), "voc07" if voc07 else "coco"
+        labels, detections, split, tuple(image_folders or ()), "voc07" if voc07 else "coco", options
     )
     print(json.dumps(shown.as_json(*result), indent=2) if as_json else shown.in_words(*result))

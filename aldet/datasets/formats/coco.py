@@ -21,11 +21,14 @@ from aldet.datasets.raw import (
 
 NOT_ATTRIBUTES = {"id", "file_name", "width", "height", "license", "coco_url", "flickr_url"}
 NOT_ATTRIBUTES |= {"date_captured", "path", "url", "video_id", "frame_id"}
+VIDEO_NAMES = ("video_name", "video")
+VIDEO_IDS = ("video_id", "seq_id", "sequence_id")
 
 
 class _Category(msgspec.Struct):
     id: int | str
     name: str
+    supercategory: Any = None
 
 
 class _Image(msgspec.Struct):
@@ -33,7 +36,6 @@ class _Image(msgspec.Struct):
     file_name: str
     width: float | None = None
     height: float | None = None
-    video_id: int | str | None = None
 
 
 class _Owner(msgspec.Struct, gc=False):
@@ -55,6 +57,7 @@ class _DataSet(msgspec.Struct):
     images: list[msgspec.Raw]
     annotations: list[msgspec.Raw]
     categories: list[_Category]
+    videos: list[dict[str, Any]] | None = None
 
 
 def read_coco(path: Path, notes: Notes) -> Iterator[RawFrame]:
@@ -79,13 +82,19 @@ def read_coco(path: Path, notes: Notes) -> Iterator[RawFrame]:
                 name = decode_record(records[of[0]], _Owner, "annotation", of[0] + 1).file_name
                 yield RawFrame(name or key, path, boxes(of), key=None if name else key)
             return
+        notes.declared.extend(_declared(content.categories))
+        videos = {
+            str(v.get("id")): v.get("name") or v.get("file_name") for v in content.videos or []
+        }
         seen = set()
         for number, record in enumerate(content.images, 1):
             image = decode_record(record, _Image, "image", number)
             if (key := str(image.id)) in seen:
                 raise ValueError(f"two images have the id {key}")
             seen.add(key)
-            yield _frame(image, msgspec.json.decode(record), path, boxes(rows.pop(key, [])))
+            fields = msgspec.json.decode(record)
+            video = _video(fields, videos, path)
+            yield _frame(image, fields, path, boxes(rows.pop(key, [])), video)
         for key, of in rows.items():
             raise ValueError(f"annotation {of[0] + 1} is of the image {key}, which is not listed")
 
@@ -98,7 +107,29 @@ def _names(categories: list[_Category]) -> dict[str, str]:
     return names
 
 
-def _frame(image: _Image, fields: dict[str, Any], path: Path, boxes: list[RawBox]) -> RawFrame:
+def _declared(categories: list[_Category]) -> list[tuple[str, int | None]]:
+    """Roboflow lists the project itself first, as the parent of the real classes."""
+    parents = {str(each.supercategory) for each in categories[1:]}
+    if categories and categories[0].supercategory == "none" and parents == {categories[0].name}:
+        categories = categories[1:]
+    return [(tidy(c.name), int(c.id) if str(c.id).isdecimal() else None) for c in categories]
+
+
+def _video(fields: dict[str, Any], videos: dict[str, Any], path: Path) -> str | None:
+    for key in VIDEO_NAMES:
+        if fields.get(key):
+            return str(fields[key])
+    for key in VIDEO_IDS:
+        if fields.get(key) not in (None, "", -1):
+            # Each file may count its videos from 1.
+            return str(videos.get(str(fields[key])) or f"{fields[key]} of {path}")
+    extra = fields.get("extra")  # Roboflow's name for the photo before augmentation
+    return str(extra["name"]) if isinstance(extra, dict) and extra.get("name") else None
+
+
+def _frame(
+    image: _Image, fields: dict[str, Any], path: Path, boxes: list[RawBox], video: str | None
+) -> RawFrame:
     extra = {name: value for name, value in fields.items() if name not in NOT_ATTRIBUTES}
     nested = extra.get("attributes")
     return RawFrame(
@@ -108,7 +139,7 @@ def _frame(image: _Image, fields: dict[str, Any], path: Path, boxes: list[RawBox
         image_attributes(extra | (nested if isinstance(nested, dict) else {})),
         size=declared_size(image.width, image.height),
         key=str(image.id),
-        video=None if image.video_id is None else str(image.video_id),
+        video=video,
     )
 
 

@@ -14,6 +14,7 @@ from aldet.datasets.raw import (
     flagged,
     image_attributes,
     split_named,
+    tidy,
     turned,
 )
 from aldet.records.errors import AldetError
@@ -24,16 +25,36 @@ def read_cvat(path: Path, notes: Notes) -> Iterator[RawFrame]:
         root = read_xml(path)
         if root.find("track") is not None:
             raise AldetError(f"{path} holds video tracks. Export it as “CVAT for images 1.1”.")
+        labels = [label for label in root.findall("meta/*/labels/label") if _has_area(label)]
+        notes.declared.extend((tidy(label.findtext("name", "")), None) for label in labels)
+        videos = _videos(root, path)
         for number, image in enumerate(root.findall("image"), 1):
             try:
-                yield _frame(image, path, notes)
+                yield _frame(image, path, notes, videos.get(image.get("task_id")))
             except KeyError as error:
                 raise ValueError(f"image {number} or a shape in it has no {error}") from None
             except ValueError as error:
                 raise ValueError(f"image {number}: {error}") from None
 
 
-def _frame(image: Element, path: Path, notes: Notes) -> RawFrame:
+def _has_area(label: Element) -> bool:
+    return label.findtext("type") not in ("tag", "points", "polyline", "skeleton")
+
+
+def _videos(root: Element, path: Path) -> dict[str | None, str]:
+    """By task id. Images state none if the file is of one task or job."""
+    videos: dict[str | None, str] = {}
+    single = [*root.findall("meta/task"), *root.findall("meta/job")]
+    for task in [*single, *root.findall("meta/project/tasks/task")]:
+        if task.findtext("mode") == "interpolation":  # CVAT's word for a task made from a video
+            name = task.findtext("source") or f"{task.findtext('id')} of {path}"
+            videos[task.findtext("id")] = name
+            if task in single:
+                videos[None] = name
+    return videos
+
+
+def _frame(image: Element, path: Path, notes: Notes, video: str | None) -> RawFrame:
     boxes = []
     tags: dict[str, str] = {}
     for shape in image:
@@ -52,6 +73,7 @@ def _frame(image: Element, path: Path, notes: Notes) -> RawFrame:
         image_attributes(tags),
         size=declared_size(float(image.get("width") or 0), float(image.get("height") or 0)),
         split=split_named(image.get("subset", "")),
+        video=video,
     )
 
 

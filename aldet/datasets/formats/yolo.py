@@ -26,6 +26,7 @@ def read_yolo(path: Path, notes: Notes, scored: bool = False) -> Iterator[RawFra
     config = _config(configs[0]) if configs else None
     names = {key: tidy(name) for key, name in _names(config, root).items()} or dict(notes.class_ids)
     notes.class_ids.update(names)
+    notes.declared.extend((name, int(key)) for key, name in names.items() if key.isdecimal())
     if config and is_config(path):
         entries = configured(config, path, notes)
     else:
