@@ -3,31 +3,28 @@
 import math
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from aldet.datasets.locate import BATCH_FILE
-from aldet.datasets.pixels import UNREADABLE
+from aldet.acquisition.strategies import find_strategy
 from aldet.datasets.raw import Notes
 from aldet.datasets.recognise import RawData
-from aldet.labelling.batch import Batch, fill
+from aldet.labelling.batch import Batch
+from aldet.labelling.copies import Known
 from aldet.labelling.defaults import MIN_CONFIDENCE, NEAR
-from aldet.labelling.folder import local_files_url, new_folder, write_batch
-from aldet.labelling.labelled import read_rounds
-from aldet.labelling.lookalikes import Lookalikes, signature
+from aldet.labelling.exclusions import LOOKALIKE, exclude_paid_for
+from aldet.labelling.filling import fill
+from aldet.labelling.folder import earlier_batches, local_files_url, new_folder, write_batch
+from aldet.labelling.labelled import labels_digest, read_rounds
 from aldet.labelling.pool import Pool, list_pool
 from aldet.labelling.scoring import Scorer, rank
 from aldet.records.budget import PER_BOX, PER_IMAGE, Budget, Prices
 from aldet.records.errors import AldetError
-from aldet.records.files import load
-from aldet.records.progress import track
 
 __all__ = ["AldetError", "Batch", "score", "select"]
 
 Place = str | Path
 Places = Place | Sequence[Place]
 
-LABELLED = "already labelled"
 SCORED_FOR = Budget(2000, PER_BOX)  # by strategies that put a batch together
 
 
@@ -45,9 +42,13 @@ def score(
     """Each unlabelled image's score by its path within `pool`, best first. Writes nothing."""
     scorer = Scorer(_path(detections), _path(model), strategy, _path(params), seed)
     notes = Notes()
-    folder, rounds = _open(pool, labels, image_folders, notes)
+    folder, rounds, _ = _open(pool, labels, image_folders, {}, NEAR, notes)
+    # Only a detector can estimate boxes, and a strategy that asks none has no use for them.
+    budget = (
+        SCORED_FOR if find_strategy(strategy or "recommended").utility.asks_model else Budget(1)
+    )
     with tempfile.TemporaryDirectory() as work:
-        ranking = rank(scorer, folder, rounds, SCORED_FOR, notes, Path(work), None)
+        ranking = rank(scorer, folder, rounds, budget, notes, Path(work), None)
     return {name: ranking.scores[name] for name in ranking.names}
 
 
@@ -81,21 +82,20 @@ def select(
         raise AldetError("--near and --min-confidence must be from 0 to 1.")
     scorer = Scorer(_path(detections), _path(model), strategy, _path(params), seed)
     notes, out = Notes(), Path(out).expanduser().resolve()
-    beside = sorted(file.parent for file in out.parent.glob(f"[!.]*/{BATCH_FILE}"))
-    handed_out = beside if earlier is None else _paths(earlier)
+    batches = earlier_batches(out, None if earlier is None else _paths(earlier), notes)
     with new_folder(out, Path(pool).expanduser().resolve()) as (scratch, work):
-        folder, rounds = _open(pool, labels, image_folders, notes, handed_out)
-        known = _known(rounds, handed_out, near, notes)
+        folder, rounds, known = _open(pool, labels, image_folders, batches, near, notes)
         ranking = rank(scorer, folder, rounds, budget, notes, work, scratch / "model.safetensors")
-        picks, skipped = fill(folder, ranking, known, budget, min_confidence)
+        picks, passed = fill(folder, ranking, known, near, budget, min_confidence)
         if not picks:
-            raise AldetError(
-                f"Every image in {pool} is labelled, handed out, unreadable or nearly the same as "
-                "another. Add images, or lower --near."
-            )
+            raise _nothing_left(pool)
+        skipped = folder.skipped + [each for each in passed if each.reason != LOOKALIKE]
+        put_last = sum(each.reason == LOOKALIKE for each in passed)
+        notes.assumed["images look like another, and went to the end of the order"] = put_last
         labelled = (box.category for data in rounds for f in data.frames for box in f.boxes)
         classes = list(dict.fromkeys([*ranking.classes, *labelled]))
-        batch = Batch(ranking.method, seed, classes, picks, folder.skipped + skipped, notes.lines())
+        digests = [labels_digest(data) for data in rounds]
+        batch = Batch(ranking.method, seed, classes, picks, skipped, notes.lines(), digests)
         url = image_url.rstrip("/") + "/" if image_url else local_files_url(out)
         write_batch(scratch, batch, folder.root, url, _coco_ids(rounds))
     return batch
@@ -115,30 +115,25 @@ def _budget(images: int | None, boxes: int | None, money: float | None, prices: 
 
 
 def _open(
-    pool: Place, labels: Places, image_folders: Places, notes: Notes, batches: Sequence[Path] = ()
-) -> tuple[Pool, list[RawData]]:
+    pool: Place,
+    labels: Places,
+    image_folders: Places,
+    batches: dict[Path, Batch],
+    near: float,
+    notes: Notes,
+) -> tuple[Pool, list[RawData], Known]:
+    """The pool without what is labelled or handed out, the labels, and the images of both."""
     folder = list_pool(Path(pool).expanduser(), notes)
-    rounds = read_rounds(_paths(labels), _paths(image_folders), [*batches], folder.root, notes)
-    labelled = {f.path.resolve() for data in rounds for f in data.frames if f.path}
-    for name in [name for name, path in folder.paths.items() if path in labelled]:
-        folder.skip(name, LABELLED)
-    return folder, rounds
+    rounds = read_rounds(_paths(labels), _paths(image_folders), batches, folder.root, notes)
+    labelled = [frame.path for data in rounds for frame in data.frames if frame.path]
+    known = exclude_paid_for(folder, labelled, batches, resaved=near > 0)
+    if not folder.paths:
+        raise _nothing_left(pool)
+    return folder, rounds, known
 
 
-def _known(rounds: list[RawData], batches: list[Path], near: float, notes: Notes) -> Lookalikes:
-    known = Lookalikes(near)
-    paths = [frame.path for data in rounds for frame in data.frames if frame.path]
-    for path in track(paths, "reading labelled images", len(paths)):
-        with suppress(*UNREADABLE):  # training reports those that it needs
-            known.add(signature(path), path.name, LABELLED)
-    for folder in batches:
-        if not (folder / BATCH_FILE).is_file():
-            raise AldetError(f"{folder} has no {BATCH_FILE}. Give a folder that select wrote.")
-        picks = load(folder / BATCH_FILE, Batch).picks
-        notes.assumed[f"images were handed out in {folder.name}"] += len(picks)
-        for pick in picks:
-            known.add(pick.signature, f"{folder.name}/{pick.image}", "handed out earlier")
-    return known
+def _nothing_left(pool: Place) -> AldetError:
+    return AldetError(f"Every image in {pool} is labelled, handed out or unreadable. Add images.")
 
 
 def _coco_ids(rounds: list[RawData]) -> dict[str, int]:

@@ -1,19 +1,14 @@
-"""A batch to label, and filling one from a ranking."""
+"""A batch to label, as batch.json records it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+import re
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
-from aldet.datasets.pixels import UNREADABLE
+from aldet.datasets.locate import folded
 from aldet.datasets.raw import RawBox
-from aldet.labelling.lookalikes import Lookalikes
-from aldet.labelling.pool import UNREADABLE_REASON, Pool, Skip
-from aldet.labelling.ranking import Ranking
-from aldet.records.budget import Budget
-from aldet.records.errors import AldetError
-from aldet.records.images import Image, ImageSet
+from aldet.labelling.pool import Skip
 
-PREDICTED_AT_ONCE = 32
+BROWSERS_SHOW = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +19,8 @@ class Pick:
     score: float | None
     expected_boxes: float | None
     boxes: list[RawBox]  # the pre-labels
-    signature: bytes  # by which later rounds know the image
+    signature: bytes  # a thumbnail, by which later rounds know its lookalikes
+    digest: str = ""  # of the pool's file, by which they know its copies
 
 
 @dataclass(frozen=True)
@@ -37,65 +33,21 @@ class Batch:
     picks: list[Pick]  # best first
     skipped: list[Skip]
     notes: list[str]
+    labels: list[str] = field(default_factory=list)  # digests of the labels that it started from
 
 
-def fill(
-    pool: Pool, ranking: Ranking, known: Lookalikes, budget: Budget, min_confidence: float
-) -> tuple[list[Pick], list[Skip]]:
-    """Take the best images that repeat nothing, until the next one would exceed the budget."""
-    picks: list[Pick] = []
-    skipped: list[Skip] = []
-    images = budget.images
-    fresh, spent = islice(_fresh(pool, ranking.names, known, skipped), images), 0.0
-    while chunk := list(islice(fresh, images or PREDICTED_AT_ONCE)):
-        shown = ImageSet(pool.root, [image for image, _, _ in chunk])
-        predictions = ranking.predict(shown) if ranking.predict else [[] for _ in chunk]
-        for (image, mark, passed), found in zip(chunk, predictions, strict=True):
-            cost = expected_boxes(found) if ranking.predict else None
-            spent += budget.prices.of(1, cost or 0.0)
-            if spent > budget.amount + 1e-9:
-                if not picks:
-                    raise AldetError(
-                        f"The best image alone has about {cost} boxes. Raise the budget."
-                    )
-                return picks, skipped[:passed]
-            kept = [box for box in found if (box.score or 0) >= min_confidence]
-            score = ranking.scores.get(image.id)
-            picks.append(
-                Pick(image.id, image.width, image.height, score, cost, _inside(kept, image), mark)
-            )
-    return picks, skipped
+def copy_names(batch: Batch) -> list[str]:
+    """Each image's path within the batch's images folder.
 
-
-def expected_boxes(found: list[RawBox]) -> float:
-    """The sum of the confidences. Even an empty image costs a look, which counts as one box."""
-    return round(max(1.0, sum(box.score or 0 for box in found)), 2)
-
-
-def _fresh(
-    pool: Pool, names: list[str], known: Lookalikes, skipped: list[Skip]
-) -> Iterator[tuple[Image, bytes, int]]:
-    """Each image with its signature, and how many were skipped before it."""
-    for name in names:
-        try:
-            mark = known.signature(pool.paths[name])
-            if repeat := known.repeated(mark, name):
-                skipped.append(repeat)
-                continue
-            image = pool.open(name)
-        except UNREADABLE as error:
-            skipped.append(Skip(name, UNREADABLE_REASON, str(error)))
-            continue
-        known.add(mark, name, "near-duplicate")
-        yield image, mark, len(skipped)
-
-
-def _inside(boxes: list[RawBox], image: Image) -> list[RawBox]:
-    """Labelling tools refuse boxes that overhang their image or have no area."""
-    cut = []
-    for box in boxes:
-        limits = zip(box.corners, (image.width, image.height) * 2, strict=True)
-        x1, y1, x2, y2 = (round(min(max(value, 0.0), limit), 2) for value, limit in limits)
-        if x2 > x1 and y2 > y1:
-            cut.append(RawBox(box.category, (x1, y1, x2, y2), score=round(box.score or 0, 4)))
-    return cut
+    CVAT matches frames without their extensions, so no two names differ only in that. XML cannot
+    hold control characters.
+    """
+    names, taken = [], set()
+    for pick in batch.picks:
+        path = PurePosixPath(re.sub(r"[\x00-\x1f]", "_", pick.image))
+        start = str(path.with_suffix(""))
+        while folded(start) in taken:
+            start += path.suffix.replace(".", "_")
+        taken.add(folded(start))
+        names.append(start + (path.suffix if path.suffix.lower() in BROWSERS_SHOW else ".png"))
+    return names

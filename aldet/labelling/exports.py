@@ -1,21 +1,12 @@
 """A batch as labelling tools import it. Its boxes are marked as predictions in each format."""
 
 from itertools import count
-from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from aldet.datasets.formats.label_studio import DIGESTS, POOL_NAME
-from aldet.labelling.batch import Batch, Pick
-
-BROWSERS_SHOW = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
-
-
-def copy_name(pick: Pick) -> str:
-    """The image's path within the batch's images folder."""
-    path = PurePosixPath(pick.image)
-    return str(path if path.suffix.lower() in BROWSERS_SHOW else path.with_suffix(".png"))
+from aldet.labelling.batch import Batch, Pick, copy_names
 
 
 def label_studio_tasks(batch: Batch, url: str, digests: list[str]) -> list[dict[str, Any]]:
@@ -51,10 +42,10 @@ def label_studio_tasks(batch: Batch, url: str, digests: list[str]) -> list[dict[
 
     return [
         {
-            "data": {"image": url + quote(copy_name(pick)), POOL_NAME: pick.image, DIGESTS: digest},
+            "data": {"image": url + quote(name), POOL_NAME: pick.image, DIGESTS: digest},
             "predictions": [{"model_version": "aldet", "result": results(pick)}] * bool(pick.boxes),
         }
-        for pick, digest in zip(batch.picks, digests, strict=True)
+        for pick, name, digest in zip(batch.picks, copy_names(batch), digests, strict=True)
     ]
 
 
@@ -73,9 +64,9 @@ def cvat(batch: Batch) -> bytes:
     labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
     for name in batch.classes:
         SubElement(SubElement(labels, "label"), "name").text = name
-    for number, pick in enumerate(batch.picks):
+    for number, (name, pick) in enumerate(_by_name(batch)):
         size = {"width": str(pick.width), "height": str(pick.height)}
-        image = SubElement(root, "image", {"id": str(number), "name": copy_name(pick)} | size)
+        image = SubElement(root, "image", {"id": str(number), "name": name} | size)
         for box in pick.boxes:
             corners = dict(zip(("xtl", "ytl", "xbr", "ybr"), map(str, box.corners), strict=True))
             marks = {"label": box.category, "source": "auto", "occluded": "0", "z_order": "0"}
@@ -88,14 +79,15 @@ def coco(batch: Batch, given_ids: dict[str, int]) -> dict[str, Any]:
     """Classes keep the ids that the user's COCO labels gave them. All others count from 1."""
     free = count(max(given_ids.values(), default=0) + 1)
     ids = {name: given_ids[name] if name in given_ids else next(free) for name in batch.classes}
-    boxes = [(image, box) for image, pick in enumerate(batch.picks, 1) for box in pick.boxes]
+    images = list(enumerate(_by_name(batch), 1))
+    boxes = [(image, box) for image, (_, pick) in images for box in pick.boxes]
     return {
         "info": {"description": "A model's predictions, for people to check"},
         "licenses": [],
         "categories": [{"id": number, "name": name} for name, number in ids.items()],
         "images": [
-            {"id": number, "file_name": copy_name(pick), "width": pick.width, "height": pick.height}
-            for number, pick in enumerate(batch.picks, 1)
+            {"id": number, "file_name": name, "width": pick.width, "height": pick.height}
+            for number, (name, pick) in images
         ],
         "annotations": [
             {
@@ -112,6 +104,11 @@ def coco(batch: Batch, given_ids: dict[str, int]) -> dict[str, Any]:
             for x1, y1, x2, y2 in [box.corners]
         ],
     }
+
+
+def _by_name(batch: Batch) -> list[tuple[str, Pick]]:
+    """In CVAT's order of frames. Where a name does not match, it takes the id for the frame."""
+    return sorted(zip(copy_names(batch), batch.picks, strict=True), key=lambda pair: pair[0])
 
 
 def _xml(root: Element) -> bytes:

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,16 +12,29 @@ from PIL import Image
 
 from aldet.datasets import pixels
 from aldet.datasets.locate import BATCH_FILE
+from aldet.datasets.raw import Notes
 from aldet.datasets.recognise import PRE_LABELS
 from aldet.labelling import exports
-from aldet.labelling.batch import Batch
+from aldet.labelling.batch import Batch, copy_names
 from aldet.records.errors import AldetError
-from aldet.records.files import remove, save
+from aldet.records.files import load, remove, save
 from aldet.records.workspace import exclusive
 from aldet.report.sheet import Tile, contact_sheet
 from aldet.report.text import write_csv
 
 SHEET_SIZE, MOST_SHEETS = 24, 10
+
+
+def earlier_batches(out: Path, given: list[Path] | None, notes: Notes) -> dict[Path, Batch]:
+    """Each batch by its folder. Unless they are `given`, they are those beside `out`."""
+    beside = sorted(file.parent for file in out.parent.glob(f"[!.]*/{BATCH_FILE}"))
+    batches = {}
+    for folder in beside if given is None else given:
+        if not (folder / BATCH_FILE).is_file():
+            raise AldetError(f"{folder} has no {BATCH_FILE}. Give a folder that select wrote.")
+        batches[folder] = batch = load(folder / BATCH_FILE, Batch)
+        notes.assumed[f"images were handed out in {folder.name}"] += len(batch.picks)
+    return batches
 
 
 @contextmanager
@@ -30,22 +43,41 @@ def new_folder(out: Path, pool: Path) -> Iterator[tuple[Path, Path]]:
 
     After an interruption, the work waits beside `out` for the same command.
     """
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise AldetError(f"{out} exists, and a batch is never overwritten. Give a new --out.")
+    _refuse_existing(out)
     if out.is_relative_to(pool):
         raise AldetError(f"{out} is inside the pool, where it would be selected from. Move it out.")
-    unfinished = out.with_name(f".partial-{out.name}")
-    scratch, work = unfinished / "batch", unfinished / "work"
-    with exclusive(unfinished / "lock", f"Another selection is writing {out}."):
-        remove(scratch)
-        scratch.mkdir()
-        try:
-            yield scratch, work
-            scratch.rename(out)
-            remove(work)
-        finally:
-            worth_keeping = any(path.is_file() for path in work.rglob("*"))
-            remove(scratch if worth_keeping else unfinished)
+    partial = out.with_name(f".partial-{out.name}")
+    if partial.is_file():
+        raise AldetError(f"{partial} is where the batch would be prepared. Give another --out.")
+    own = partial / "aldet-select"  # whatever else lies there is not ours to remove
+    scratch, work, lock = own / "batch", own / "work", own / "lock"
+    locked = False
+    try:
+        with exclusive(lock, f"Another selection is writing {out}."):
+            locked = True
+            try:
+                _refuse_existing(out)  # the lock's last holder may have just written it
+                remove(scratch)
+                scratch.mkdir()
+                yield scratch, work
+                _refuse_existing(out)
+                scratch.rename(out)
+                remove(work)
+            finally:
+                remove(scratch)
+                if not any(path.is_file() for path in work.rglob("*")):
+                    remove(work)
+    finally:
+        if locked:  # only now: NFS cannot remove a folder while a file in it is open
+            lock.unlink(missing_ok=True)
+            with suppress(OSError):  # they stay unless they are empty
+                own.rmdir()
+                partial.rmdir()
+
+
+def _refuse_existing(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise AldetError(f"{out} exists, and a batch is never overwritten. Give a new --out.")
 
 
 def write_batch(folder: Path, batch: Batch, pool: Path, url: str, coco_ids: dict[str, int]) -> None:
@@ -77,10 +109,8 @@ def local_files_url(out: Path) -> str:
 def _copy_images(folder: Path, batch: Batch, pool: Path) -> list[str]:
     """Returns the digests of each image and its copy."""
     digests = []
-    for pick in batch.picks:
-        source, copy = pool / pick.image, folder / exports.copy_name(pick)
-        if copy.exists():
-            raise AldetError(f"{source} would be copied as {copy.name}, as another is. Rename it.")
+    for pick, name in zip(batch.picks, copy_names(batch), strict=True):
+        source, copy = pool / pick.image, folder / name
         copy.parent.mkdir(parents=True, exist_ok=True)
         if copy.suffix == source.suffix:
             shutil.copyfile(source, copy)
@@ -98,4 +128,5 @@ def _draw_sheets(folder: Path, batch: Batch, pool: Path) -> None:
     title = f"Chosen by {batch.method}. Any boxes are a model's predictions."
     for page, first in enumerate(range(0, len(tiles), SHEET_SIZE)[:MOST_SHEETS], 1):
         name = "contact-sheet.jpg" if page == 1 else f"contact-sheet-{page}.jpg"
-        contact_sheet(tiles[first : first + SHEET_SIZE], title).save(folder / name, quality=88)
+        sheet = contact_sheet(tiles[first : first + SHEET_SIZE], title, batch.classes)
+        sheet.save(folder / name, quality=88)

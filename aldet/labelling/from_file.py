@@ -12,15 +12,18 @@ from aldet.datasets.detections import DetectionOptions, read_detections
 from aldet.datasets.locate import FileIndex
 from aldet.datasets.raw import Notes, RawBox, RawFrame
 from aldet.datasets.recognise import RawData
+from aldet.labelling.confidence import FLOOR, usable, worth_scoring
 from aldet.labelling.labelled import training_frames
 from aldet.labelling.pool import Pool
 from aldet.labelling.ranking import Ranking, best_first, paid_for
 from aldet.records.boxes import Floats
 from aldet.records.budget import Budget
-from aldet.records.errors import AldetError
+from aldet.records.errors import AldetError, first_few
 from aldet.records.evidence import Detections, Evidence, Need
 from aldet.records.images import ImageSet
 from aldet.records.progress import track
+
+UNUSABLE = f"detections below a confidence of {FLOOR}, or without an area"
 
 
 def rank_from_file(
@@ -48,13 +51,18 @@ def rank_from_file(
     classes: dict[str, int] = {}
     frames = read_detections(path, FileIndex(name_of), notes, rounds, DetectionOptions())
     for frame in track(frames, "reading detections", len(name_of)):
-        rows = [
-            (*b.corners, b.score, classes.setdefault(b.category, len(classes))) for b in frame.boxes
-        ]
+        boxes = list(filter(usable, frame.boxes))
+        notes.left_out[UNUSABLE] += len(frame.boxes) - len(boxes)
+        rows = [(*b.corners, b.score, classes.setdefault(b.category, len(classes))) for b in boxes]
         frame.boxes.clear()
         assert frame.path
         tables[name_of[frame.path]] = np.array(rows, np.float32).reshape(-1, 6), frame
-    tables = {name: each for name, each in tables.items() if name in pool.paths}
+    if utility.needs and not classes:
+        raise AldetError(
+            f"{path} has no usable detection to select by.{first_few(notes.lines())}\n"
+            "Check the file, or use --strategy random."
+        )
+    tables = {name: each for name, each in tables.items() if name in pool.paths and len(each[0])}
     notes.assumed["pool images have no detection, and score 0"] += len(pool.paths) - len(tables)
     names = list(classes)
     known = {box.category for frame in (labels.frames if labels else []) for box in frame.boxes}
@@ -90,11 +98,14 @@ def rank_from_file(
     else:
         scores = lots(list(pool.paths), seed)
     declared = list(dict.fromkeys([*notes.class_ids.values(), *names]))
-    return Ranking(strategy.name, best_first(scores, seed), scores, declared, predict)
+    return Ranking(
+        strategy.name if tables else "random", best_first(scores, seed), scores, declared, predict
+    )
 
 
 def _evidence(table: Floats, classes: int) -> Evidence:
     """A confidence says only "this class, or not": the rest of it goes to the background."""
+    table = table[worth_scoring(table[:, 4])]
     own = table[:, 5].astype(int) if classes > 1 else np.zeros(len(table), int)
     probabilities = np.zeros((len(table), 1 + classes), np.float32)
     probabilities[:, 0], probabilities[np.arange(len(table)), own + 1] = (

@@ -1,8 +1,11 @@
 """The labels paid for so far, from one file or several rounds' exports."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+import msgspec
 
 from aldet.datasets.classes import class_map, refuse_misspelt
 from aldet.datasets.examine import describe, refuse_repeats, sound
@@ -10,9 +13,11 @@ from aldet.datasets.locate import IMAGE_SUFFIXES, FileIndex, files_in, same_file
 from aldet.datasets.raw import Notes, RawFrame
 from aldet.datasets.recognise import RawData, read_labels
 from aldet.datasets.table import tabulate
+from aldet.labelling.batch import Batch
 from aldet.records.errors import AldetError
 from aldet.records.images import ImageSet
 from aldet.records.labels import Labels
+from aldet.records.workspace import digest
 
 
 @dataclass(frozen=True)
@@ -23,11 +28,24 @@ class TrainingSet:
 
 
 def read_rounds(
-    paths: Sequence[Path], image_folders: list[Path], batches: list[Path], pool: Path, notes: Notes
+    paths: Sequence[Path],
+    image_folders: list[Path],
+    batches: dict[Path, Batch],
+    pool: Path,
+    notes: Notes,
 ) -> list[RawData]:
-    copies = [batch / "images" for batch in batches]
+    copies = [folder / "images" for folder in batches]
+    rounds = [read_labels(path, image_folders, [pool, *copies]) for path in paths]
+    uses = Counter(frame.path for data in rounds for frame in data.frames)
+
+    def in_image_folder(frame: RawFrame) -> bool:
+        """--image-folder is for all the labels, so it says nothing if two claim one image."""
+        path = frame.path
+        return bool(path and uses[path] == 1 and any(map(path.is_relative_to, image_folders)))
+
     rounds = [
-        _of_batch(read_labels(p, image_folders, [pool, *copies]), copies, pool) for p in paths
+        data if all(map(in_image_folder, data.frames)) else _of_batch(data, batches, pool)
+        for data in rounds
     ]
     for data in rounds:
         refuse_repeats(data.frames)
@@ -39,16 +57,23 @@ def read_rounds(
     return rounds
 
 
-def _of_batch(data: RawData, copies: list[Path], pool: Path) -> RawData:
+def labels_digest(data: RawData) -> str:
+    """The same wherever and whenever the labels were saved."""
+    frames = [(frame.name, [box.corners for box in frame.boxes]) for frame in data.frames]
+    return digest(msgspec.msgpack.encode(frames, enc_hook=float))
+
+
+def _of_batch(data: RawData, batches: dict[Path, Batch], pool: Path) -> RawData:
     """Labels that name only images of one batch are its export, whatever the pool holds now."""
-    source = data.frames[0].source
-    if data.frames[0].digests or any(source.is_relative_to(each.parent) for each in copies):
+    source, copies = data.frames[0].source, [folder / "images" for folder in batches]
+    if data.frames[0].digests or any(map(source.is_relative_to, batches)):
         return data  # there is no doubt about its images
     found, readings = [frame.path for frame in data.frames], []
     elsewhere = all(path and not any(map(path.is_relative_to, [pool, *copies])) for path in found)
-    for folder in copies:
-        if elsewhere and source.stat().st_mtime < folder.stat().st_mtime:
-            continue  # labels with images of their own, from before this batch
+    own_digest = labels_digest(data)
+    for folder, batch in zip(copies, batches.values(), strict=True):
+        if own_digest in batch.labels:
+            continue  # the batch started from these labels, so they are not its export
         index = FileIndex(files_in(folder, IMAGE_SUFFIXES))
         if all(index.namesakes(frame.name) for frame in data.frames):
             readings.append([index.find(frame.name) for frame in data.frames])
@@ -61,7 +86,7 @@ def _of_batch(data: RawData, copies: list[Path], pool: Path) -> RawData:
             if a and b and not same_file(a, b):
                 raise AldetError(
                     f"{source} could be about {a} or {b}. Move an export into its "
-                    "batch's folder, or else give the labels' images other names."
+                    "batch's folder, or give the folder of its images as --image-folder."
                 )
     frames = [replace(f, path=path) for f, path in zip(data.frames, readings[0], strict=True)]
     return replace(data, frames=frames)

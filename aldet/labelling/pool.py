@@ -13,6 +13,7 @@ from aldet.records.images import Image, ImageSet
 from aldet.records.progress import track
 
 UNREADABLE_REASON = "unreadable"
+MOST_CHECKED = 10_000  # of a larger pool, images are opened only when they are needed
 
 
 @dataclass(frozen=True)

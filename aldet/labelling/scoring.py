@@ -1,6 +1,6 @@
 """Deciding what ranks the pool: a file of detections, a saved model, a new one, or diversity."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aldet.acquisition.rounds import Round
@@ -9,17 +9,16 @@ from aldet.datasets.raw import Notes
 from aldet.datasets.recognise import RawData
 from aldet.labelling.from_file import rank_from_file
 from aldet.labelling.labelled import training_frames, training_set
-from aldet.labelling.pool import Pool
+from aldet.labelling.pool import MOST_CHECKED, Pool
 from aldet.labelling.ranking import Ranking, best_first, paid_for
 from aldet.records.budget import Budget
 from aldet.records.errors import AldetError
+from aldet.records.evidence import Need
 from aldet.records.workspace import Workspace
 from aldet.study.check import check_recipe
 from aldet.study.preset import preset_settings
 from aldet.study.scoring import Scoring
 from aldet.study.settings import load_settings
-
-MOST_CHECKED = 10_000  # with detections, a larger pool's images are opened only once they are due
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,12 @@ def rank(
 ) -> Ranking:
     """Unfinished work waits in `work`. A new model is saved as `keep`."""
     seed, strategy = scorer.seed, find_strategy(scorer.strategy or "recommended")
+    by_picture = strategy.utility.needs == Need.PICTURE
+    if scorer.detections and by_picture:  # the file gives only the pre-labels and the costs
+        alone = replace(scorer, detections=None)
+        ranking = rank(alone, pool, [], Budget(1), notes, work, None)
+        by_lot = rank(replace(scorer, strategy="random"), pool, rounds, budget, notes, work, None)
+        return replace(ranking, classes=by_lot.classes, predict=by_lot.predict)
     if scorer.detections:
         if len(pool.paths) <= MOST_CHECKED:
             pool.readable()
@@ -59,9 +64,9 @@ def rank(
     if settings and not scorer.model:
         check_recipe(strategy, settings)
     weights = (scorer.params or Path()).parent / "weights"
-    bare = not rounds and not scorer.model
+    bare = not scorer.model and (not rounds or (by_picture and budget.images is not None))
     if bare and (budget.images is None or (scorer.strategy and strategy.utility.asks_model)):
-        what = "scores or a budget in boxes" if budget.images is None else strategy.name
+        what = strategy.name if budget.images else "scores or a budget in boxes"
         raise AldetError(
             f"It takes a detector to give {what}. Add --labels, --model or --detections."
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from aldet.records.progress import track
 from aldet.report.figures.chart import style
+from aldet.report.fonts import make_legible
 from aldet.report.sections import Drawing, Results, sections
 
 MANY_ARMS = 6  # from here on, more processes repay the time they take to start
@@ -33,6 +34,9 @@ def _draw(folder: Path, pdf: bool, job: tuple[str, Drawing]) -> Drawn | None:
     section, drawing = job
     with style():
         if chart := drawing():
+            title = chart.figure.get_suptitle()
+            stand_ins = make_legible(chart.figure)
             chart.save(folder, pdf)
-            return Drawn(section, chart.stem, chart.figure.get_suptitle(), chart.caption)
+            key = "".join(f" {number} stands for {word}." for word, number in stand_ins.items())
+            return Drawn(section, chart.stem, title, chart.caption + key)
     return None

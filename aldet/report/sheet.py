@@ -1,7 +1,9 @@
 """A contact sheet: small images with their boxes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
@@ -21,29 +23,57 @@ class Tile:
     boxes: Sequence[RawBox]
 
 
-def contact_sheet(tiles: Sequence[Tile], title: str) -> Image.Image:
+def contact_sheet(tiles: Sequence[Tile], title: str, classes: Sequence[str] = ()) -> Image.Image:
+    """A class that no font can draw is shown as its place in `classes`, or in the alphabet."""
     pictures = [Image.fromarray(pixels.load(tile.path, [TILE, TILE])) for tile in tiles]
     step = max(picture.height for picture in pictures) + CAPTION + GAP
     columns, rows = min(COLUMNS, len(tiles)), -(-len(tiles) // COLUMNS)
     sheet = Image.new("RGB", (columns * (TILE + GAP) + GAP, CAPTION + GAP + rows * step), "white")
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(13)
-    pen.text((GAP, GAP), title, "black", font)
+    pen = ImageDraw.Draw(sheet)
+    _write(pen, (GAP, GAP), title)
     names = sorted({box.category for tile in tiles for box in tile.boxes})
     inks = {name: INKS[index % len(INKS)] for index, name in enumerate(names)}
+    places = {name: place for place, name in enumerate(dict.fromkeys([*classes, *names]), 1)}
+    shown = {name: name if _font(name, 11) else f"class {places[name]}" for name in names}
     for number, (tile, picture) in enumerate(zip(tiles, pictures, strict=True)):
-        _draw_boxes(picture, tile, inks)
+        _draw_boxes(picture, tile, inks, shown)
         x, y = GAP + number % COLUMNS * (TILE + GAP), CAPTION + GAP + number // COLUMNS * step
         sheet.paste(picture, (x, y))
-        pen.text((x, y + picture.height + 3), tile.caption[:58], "black", font)
+        _write(pen, (x, y + picture.height + 3), tile.caption[:58])
     return sheet
 
 
-def _draw_boxes(picture: Image.Image, tile: Tile, inks: dict[str, str]) -> None:
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(11)
+def _draw_boxes(
+    picture: Image.Image, tile: Tile, inks: dict[str, str], shown: dict[str, str]
+) -> None:
+    pen = ImageDraw.Draw(picture)
     for box in tile.boxes:
         x1, y1, x2, y2 = (value * picture.width / tile.width for value in box.corners)
         if x2 >= x1 and y2 >= y1:
             pen.rectangle((x1, y1, x2, y2), outline=inks[box.category], width=2)
-            label = box.category + ("" if box.score is None else f" {box.score:.2f}")
+            label = shown[box.category] + ("" if box.score is None else f" {box.score:.2f}")
             at = max(x1, 0) + 2, max(y1 - 13, 0)
+            font = _font(label, 11)
             pen.text(at, label, inks[box.category], font, stroke_width=1, stroke_fill="black")
+
+
+def _write(pen: ImageDraw.ImageDraw, at: tuple[int, int], text: str) -> None:
+    """In black, with ? for letters that no font can draw."""
+    text = re.sub(r"[\x00-\x1f]", " ", text)
+    if not _font(text, 13):
+        text = text.encode("ascii", "replace").decode()
+    pen.text(at, text, "black", _font(text, 13))
+
+
+def _font(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont | None:
+    if text.isascii():
+        return _load_font(None, size)
+    from aldet.report.fonts import font_for  # matplotlib is slow to import
+
+    file = font_for(text)
+    return _load_font(file, size) if file else None
+
+
+@cache
+def _load_font(file: str | None, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.truetype(file, size) if file else ImageFont.load_default(size)

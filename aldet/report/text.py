@@ -27,7 +27,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         **{name: table[name].replace(r"^(\s*[=+\-@])", r"'\1", regex=True) for name in texts}
     )
     with replacing(path) as scratch:
-        safe.to_csv(scratch, index=False, float_format="%.6g", lineterminator="\n")
+        # A cell is quoted if it holds part of the line end. With "\n" alone, "\r" would split rows.
+        safe.to_csv(scratch, index=False, float_format="%.6g", lineterminator="\r\n")
 
 
 def latex(text: str) -> str:

@@ -35,7 +35,7 @@ def select(
         typer.Option(help="A batch already handed out. By default, all those beside --out."),
     ] = None,
     near: Annotated[
-        float, typer.Option(help="Images closer than this are duplicates; 0 for copies only.")
+        float, typer.Option(help="Images closer than this to another go last; 0 for none.")
     ] = NEAR,
     min_confidence: Annotated[float, typer.Option(help="Of the pre-labels.")] = MIN_CONFIDENCE,
     image_url: Annotated[
