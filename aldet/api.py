@@ -2,13 +2,15 @@
 
 import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from aldet.acquisition.strategies import find_strategy
-from aldet.datasets.raw import Notes
+from aldet.datasets.detections import DetectionOptions
+from aldet.datasets.raw import ClassNumbers, ImageIds, Notes, RowLayout
 from aldet.datasets.recognise import RawData
 from aldet.labelling.batch import Batch
+from aldet.labelling.classes import settle_classes
 from aldet.labelling.copies import Known
 from aldet.labelling.defaults import MIN_CONFIDENCE, NEAR
 from aldet.labelling.exclusions import LOOKALIKE, exclude_paid_for
@@ -37,18 +39,26 @@ def score(
     strategy: str | None = None,
     params: Place | None = None,
     image_folders: Places = (),
+    class_map: Mapping[str, str] | None = None,
+    detector_classes: Place | None = None,
+    class_numbers: ClassNumbers | None = None,
+    image_ids: ImageIds | None = None,
+    rows: RowLayout | None = None,
     seed: int = 0,
 ) -> dict[str, float]:
     """Each unlabelled image's score by its path within `pool`, best first. Writes nothing."""
-    scorer = Scorer(_path(detections), _path(model), strategy, _path(params), seed)
+    reading = DetectionOptions(
+        class_map or {}, _path(detector_classes), class_numbers, image_ids, rows
+    )
+    scorer = Scorer(_path(detections), _path(model), strategy, _path(params), seed, reading)
     notes = Notes()
     folder, rounds, _ = _open(pool, labels, image_folders, {}, NEAR, notes)
+    rounds, declared = settle_classes(rounds, [], reading.class_map, notes)
     # Only a detector can estimate boxes, and a strategy that asks none has no use for them.
-    budget = (
-        SCORED_FOR if find_strategy(strategy or "recommended").utility.asks_model else Budget(1)
-    )
+    asks_model = find_strategy(strategy or "recommended").utility.asks_model
+    budget = SCORED_FOR if asks_model else Budget(1)
     with tempfile.TemporaryDirectory() as work:
-        ranking = rank(scorer, folder, rounds, budget, notes, Path(work), None)
+        ranking = rank(scorer, folder, rounds, declared, budget, notes, Path(work), None)
     return {name: ranking.scores[name] for name in ranking.names}
 
 
@@ -67,6 +77,11 @@ def select(
     strategy: str | None = None,
     params: Place | None = None,
     image_folders: Places = (),
+    class_map: Mapping[str, str] | None = None,
+    detector_classes: Place | None = None,
+    class_numbers: ClassNumbers | None = None,
+    image_ids: ImageIds | None = None,
+    rows: RowLayout | None = None,
     earlier: Places | None = None,
     near: float = NEAR,
     min_confidence: float = MIN_CONFIDENCE,
@@ -80,24 +95,36 @@ def select(
     budget = _budget(images, boxes, money, Prices(price_image, price_box))
     if not (0 <= near <= 1 and 0 <= min_confidence <= 1):
         raise AldetError("--near and --min-confidence must be from 0 to 1.")
-    scorer = Scorer(_path(detections), _path(model), strategy, _path(params), seed)
+    reading = DetectionOptions(
+        class_map or {}, _path(detector_classes), class_numbers, image_ids, rows
+    )
+    scorer = Scorer(_path(detections), _path(model), strategy, _path(params), seed, reading)
     notes, out = Notes(), Path(out).expanduser().resolve()
     batches = earlier_batches(out, None if earlier is None else _paths(earlier), notes)
     with new_folder(out, Path(pool).expanduser().resolve()) as (scratch, work):
         folder, rounds, known = _open(pool, labels, image_folders, batches, near, notes)
-        ranking = rank(scorer, folder, rounds, budget, notes, work, scratch / "model.safetensors")
+        rounds, declared = settle_classes(rounds, [*batches.values()], reading.class_map, notes)
+        trained = scratch / "model.safetensors"
+        ranking = rank(scorer, folder, rounds, declared, budget, notes, work, trained)
         picks, passed = fill(folder, ranking, known, near, budget, min_confidence)
         if not picks:
             raise _nothing_left(pool)
         skipped = folder.skipped + [each for each in passed if each.reason != LOOKALIKE]
         put_last = sum(each.reason == LOOKALIKE for each in passed)
         notes.assumed["images look like another, and went to the end of the order"] = put_last
-        labelled = (box.category for data in rounds for f in data.frames for box in f.boxes)
-        classes = list(dict.fromkeys([*ranking.classes, *labelled]))
-        digests = [labels_digest(data) for data in rounds]
-        batch = Batch(ranking.method, seed, classes, picks, skipped, notes.lines(), digests)
+        batch = Batch(
+            ranking.method,
+            seed,
+            declared.names or ranking.classes,
+            picks,
+            skipped,
+            notes.lines(),
+            labels=[labels_digest(data) for data in rounds],
+            class_ids=declared.ids,
+            scale=folder.scale,
+        )
         url = image_url.rstrip("/") + "/" if image_url else local_files_url(out)
-        write_batch(scratch, batch, folder.root, url, _coco_ids(rounds))
+        write_batch(scratch, batch, folder, url)
     return batch
 
 
@@ -134,11 +161,6 @@ def _open(
 
 def _nothing_left(pool: Place) -> AldetError:
     return AldetError(f"Every image in {pool} is labelled, handed out or unreadable. Add images.")
-
-
-def _coco_ids(rounds: list[RawData]) -> dict[str, int]:
-    ids = next((data.notes.class_ids for data in rounds if data.format == "COCO"), {})
-    return {name: int(key) for key, name in ids.items() if key.isdigit()}
 
 
 def _path(place: Place | None) -> Path | None:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from aldet.datasets.locate import folded
 from aldet.datasets.raw import RawBox
 from aldet.labelling.pool import Skip
+from aldet.records.images import Scale
 
 BROWSERS_SHOW = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 
@@ -34,6 +35,8 @@ class Batch:
     skipped: list[Skip]
     notes: list[str]
     labels: list[str] = field(default_factory=list)  # digests of the labels that it started from
+    class_ids: dict[str, int] = field(default_factory=dict)  # of the classes that the labels number
+    scale: Scale | None = None  # of its images of over 8 bits
 
 
 def copy_names(batch: Batch) -> list[str]:

@@ -11,8 +11,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from aldet.datasets import pixels
+from aldet.datasets.depth import deep_values, is_deep
 from aldet.datasets.locate import folded, stem
 from aldet.labelling.lookalikes import Lookalikes, signature
+from aldet.records.images import Scale
 
 JPEG = {".jpg", ".jpeg", ".jfif"}
 LOSSY = JPEG | {".webp"}
@@ -31,6 +33,7 @@ class Seen:
     path: Path | None  # None if its file is gone
     reason: str = ""  # why a copy of it is skipped
     batch: str = ""  # the one that handed it out
+    scale: Scale | None = None  # its own, if it has over 8 bits
 
     @cached_property
     def pixel_digest(self) -> bytes | None:
@@ -43,7 +46,8 @@ class Seen:
 
 def look_at(path: Path, name: str, reason: str = "") -> Seen:
     """Raises one of `UNREADABLE`."""
-    return Seen(name, signature(path), pixels.file_digest(path), path, reason)
+    record = pixels.image_record(name, path.parent, path.name, (0, 0))  # its size is not needed
+    return Seen(name, signature(path), record.digest, path, reason, scale=record.scale)
 
 
 class Known:
@@ -88,11 +92,11 @@ class Known:
 
         Under another name, that could as well be a fixed camera's next frame.
         """
-        for other in self.namesakes(image.name):
-            pair = Lookalikes()
-            pair.add(other.signature)
-            close = pair.within(image.signature, CLOSE)
-            if close and image.path and other.path and same_but_for_saving(image.path, other.path):
+        namesakes, alike = self.namesakes(image.name), Lookalikes()
+        for other in namesakes:
+            alike.add(other.signature)
+        for other in (namesakes[row] for row in alike.within(image.signature, CLOSE)):
+            if image.path and other.path and same_but_for_saving(image.path, other.path):
                 return other
         return None
 
@@ -109,15 +113,17 @@ def same_but_for_saving(a: Path, b: Path) -> bool:
     if sizes[0] == sizes[1] and not {a.suffix.lower(), b.suffix.lower()} & LOSSY:
         return False  # nothing was lost in saving, so every difference is real
     patches = []
-    for path in (a, b):
-        picture = Image.fromarray(pixels.load(path, list(min(sizes)), stretch=True))
+    for path, size in zip((a, b), sizes, strict=True):
+        picture = Image.fromarray(pixels.load(path, list(size))).resize(min(sizes))
         patches.append(np.asarray(picture.convert("YCbCr").reduce(PATCH), np.int16))
     return bool((np.abs(patches[0] - patches[1]) <= COMPRESSION_ERROR).all())
 
 
 def _pixel_digest(path: Path) -> bytes:
-    with Image.open(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        deep = image.mode[0] in "IF"  # over 8 bits, of which none may be lost
-        values = np.asarray(image, np.float32) if deep else np.asarray(image.convert("RGBA"))
+    with path.open("rb") as file, Image.open(file) as image:
+        if is_deep(image):
+            values = deep_values(image, file)
+        else:
+            ImageOps.exif_transpose(image, in_place=True)
+            values = np.asarray(image.convert("RGBA"))
     return hashlib.sha256(repr(values.shape).encode() + values.tobytes()).digest()

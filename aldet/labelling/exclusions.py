@@ -21,6 +21,7 @@ def exclude_paid_for(
 ) -> Known:
     """Skip the pool's images that are labelled or handed out, and return all such images.
 
+    They are of one data set with the pool, so its scale is widened to hold them.
     With `resaved`, so is an image of which a labelling tool has saved its own version.
     """
     real = {path.resolve() for path in labelled}
@@ -29,7 +30,9 @@ def exclude_paid_for(
     known = Known()
     for image in _look_at_all([(path, path.name) for path in labelled], "labelled images"):
         known.add(image)
+        pool.widen_scale(image.scale)
     for folder, batch in batches.items():
+        pool.widen_scale(batch.scale)
         for image in _handed_out(folder, batch, real):
             known.add(image)
     suspects = [(pool.paths[name], name) for name in _suspects(pool, known)]

@@ -75,8 +75,9 @@ def cvat(batch: Batch) -> bytes:
     return _xml(root)
 
 
-def coco(batch: Batch, given_ids: dict[str, int]) -> dict[str, Any]:
-    """Classes keep the ids that the user's COCO labels gave them. All others count from 1."""
+def coco(batch: Batch) -> dict[str, Any]:
+    """Classes keep the ids that the user's labels gave them. All others get the next ones."""
+    given_ids = batch.class_ids
     free = count(max(given_ids.values(), default=0) + 1)
     ids = {name: given_ids[name] if name in given_ids else next(free) for name in batch.classes}
     images = list(enumerate(_by_name(batch), 1))

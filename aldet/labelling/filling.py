@@ -25,7 +25,7 @@ def fill(
     offered = ((pool.open(seen.name), seen.signature, len(passed)) for seen in order)
     spent = 0.0
     while chunk := list(islice(offered, budget.images or PREDICTED_AT_ONCE)):
-        shown = ImageSet(pool.root, [image for image, _, _ in chunk])
+        shown = pool.on_scale(ImageSet(pool.root, [image for image, _, _ in chunk]))
         predictions = ranking.predict(shown) if ranking.predict else [[] for _ in chunk]
         for (image, mark, passed_before), found in zip(chunk, predictions, strict=True):
             cost = expected_boxes(found) if ranking.predict else None

@@ -16,6 +16,7 @@ from aldet.datasets.raw import Notes
 from aldet.datasets.recognise import PRE_LABELS
 from aldet.labelling import exports
 from aldet.labelling.batch import Batch, copy_names
+from aldet.labelling.pool import Pool
 from aldet.records.errors import AldetError
 from aldet.records.files import load, remove, save
 from aldet.records.workspace import exclusive
@@ -80,7 +81,7 @@ def _refuse_existing(out: Path) -> None:
         raise AldetError(f"{out} exists, and a batch is never overwritten. Give a new --out.")
 
 
-def write_batch(folder: Path, batch: Batch, pool: Path, url: str, coco_ids: dict[str, int]) -> None:
+def write_batch(folder: Path, batch: Batch, pool: Pool, url: str) -> None:
     save(folder / BATCH_FILE, batch)
     rows = [
         (p.image, n, p.score, p.expected_boxes, len(p.boxes)) for n, p in enumerate(batch.picks, 1)
@@ -92,9 +93,9 @@ def write_batch(folder: Path, batch: Batch, pool: Path, url: str, coco_ids: dict
         pd.DataFrame(batch.skipped, columns=["image", "reason", "detail"]), folder / "skipped.csv"
     )
     digests = _copy_images(folder / "images", batch, pool)
-    _draw_sheets(folder, batch, pool)
+    _draw_sheets(folder, batch, pool.root)
     coco_file, cvat_file = (folder / name for name in PRE_LABELS)
-    coco_file.write_text(json.dumps(exports.coco(batch, coco_ids)))
+    coco_file.write_text(json.dumps(exports.coco(batch)))
     cvat_file.write_bytes(exports.cvat(batch))
     tasks = exports.label_studio_tasks(batch, url, digests)
     (folder / "label-studio-tasks.json").write_text(json.dumps(tasks))
@@ -106,23 +107,24 @@ def local_files_url(out: Path) -> str:
     return f"/data/local-files/?d={quote(out.name)}/images/"
 
 
-def _copy_images(folder: Path, batch: Batch, pool: Path) -> list[str]:
+def _copy_images(folder: Path, batch: Batch, pool: Pool) -> list[str]:
     """Returns the digests of each image and its copy."""
     digests = []
     for pick, name in zip(batch.picks, copy_names(batch), strict=True):
-        source, copy = pool / pick.image, folder / name
+        source, copy = pool.root / pick.image, folder / name
         copy.parent.mkdir(parents=True, exist_ok=True)
-        if copy.suffix == source.suffix:
+        # A browser would show 10 or 12 bits in a 16-bit file as nearly black.
+        if copy.suffix == source.suffix and not pool.open(pick.image).scale:
             shutil.copyfile(source, copy)
         else:
-            Image.fromarray(pixels.load(source, [pick.width, pick.height])).save(copy)
+            Image.fromarray(pixels.load(source, [pick.width, pick.height], batch.scale)).save(copy)
         digests.append(" ".join(dict.fromkeys(map(pixels.file_digest, (source, copy)))))
     return digests
 
 
 def _draw_sheets(folder: Path, batch: Batch, pool: Path) -> None:
     tiles = [
-        Tile(pool / pick.image, pick.width, f"{rank}. {pick.image}", pick.boxes)
+        Tile(pool / pick.image, pick.width, f"{rank}. {pick.image}", pick.boxes, batch.scale)
         for rank, pick in enumerate(batch.picks, 1)
     ]
     title = f"Chosen by {batch.method}. Any boxes are a model's predictions."

@@ -7,11 +7,13 @@ import numpy as np
 from aldet.acquisition.rounds import Round
 from aldet.acquisition.selection import lots
 from aldet.acquisition.strategies import Strategy
+from aldet.datasets.classes import ClassList, match_classes
 from aldet.datasets.conventions import check_convention
 from aldet.datasets.detections import DetectionOptions, read_detections
 from aldet.datasets.locate import FileIndex
 from aldet.datasets.raw import Notes, RawBox, RawFrame
 from aldet.datasets.recognise import RawData
+from aldet.labelling.classes import as_labels
 from aldet.labelling.confidence import FLOOR, usable, worth_scoring
 from aldet.labelling.labelled import training_frames
 from aldet.labelling.pool import Pool
@@ -31,11 +33,13 @@ def rank_from_file(
     pool: Pool,
     strategy: Strategy,
     rounds: list[RawData],
+    declared: ClassList,
+    options: DetectionOptions,
     budget: Budget,
     seed: int,
     notes: Notes,
 ) -> Ranking:
-    utility, labels = strategy.utility, rounds[0] if rounds else None
+    utility = strategy.utility
     if utility.sampled or utility.reads_labelled or utility.needs not in Need.DETECTIONS:
         maps = Need.OBJECTNESS in utility.needs
         lacking = (
@@ -48,8 +52,8 @@ def rank_from_file(
     name_of = pool.listed
     # Arrays take a sixth of the memory of the reader's boxes: (n, 6) of corners, score and class.
     tables: dict[str, tuple[Floats, RawFrame]] = {}
-    classes: dict[str, int] = {}
-    frames = read_detections(path, FileIndex(name_of), notes, rounds, DetectionOptions())
+    classes = {name: number for number, name in enumerate(declared.names)}
+    frames = read_detections(path, FileIndex(name_of), notes, rounds + as_labels(declared), options)
     for frame in track(frames, "reading detections", len(name_of)):
         boxes = list(filter(usable, frame.boxes))
         notes.left_out[UNUSABLE] += len(frame.boxes) - len(boxes)
@@ -57,7 +61,7 @@ def rank_from_file(
         frame.boxes.clear()
         assert frame.path
         tables[name_of[frame.path]] = np.array(rows, np.float32).reshape(-1, 6), frame
-    if utility.needs and not classes:
+    if utility.needs and not any(len(table) for table, _ in tables.values()):
         raise AldetError(
             f"{path} has no usable detection to select by.{first_few(notes.lines())}\n"
             "Check the file, or use --strategy random."
@@ -65,12 +69,6 @@ def rank_from_file(
     tables = {name: each for name, each in tables.items() if name in pool.paths and len(each[0])}
     notes.assumed["pool images have no detection, and score 0"] += len(pool.paths) - len(tables)
     names = list(classes)
-    known = {box.category for frame in (labels.frames if labels else []) for box in frame.boxes}
-    if known and names and all(name.isdecimal() and name not in known for name in names):
-        raise AldetError(
-            f"{path} gives classes as numbers, which the labels' names do not explain. Name them: "
-            "as categories or category_name in COCO, or in a classes.txt beside YOLO's files."
-        )
 
     def predict(images: ImageSet) -> list[list[RawBox]]:
         found = []
@@ -97,10 +95,11 @@ def rank_from_file(
         scores = dict(zip(pool.paths, strategy.scores(values, [], now), strict=True))
     else:
         scores = lots(list(pool.paths), seed)
-    declared = list(dict.fromkeys([*notes.class_ids.values(), *names]))
-    return Ranking(
-        strategy.name if tables else "random", best_first(scores, seed), scores, declared, predict
-    )
+    # Without labels, the detector's own list is offered, with the classes that it did not find.
+    own = match_classes([name for name, _ in notes.declared], [], options.class_map)
+    offered = declared.names or list(dict.fromkeys([*own.values(), *names]))
+    method = strategy.name if tables else "random"
+    return Ranking(method, best_first(scores, seed), scores, offered, predict)
 
 
 def _evidence(table: Floats, classes: int) -> Evidence:

@@ -13,6 +13,7 @@ from aldet.detectors.embeddings import embed
 from aldet.detectors.inference import detect
 from aldet.detectors.pretrained import fetch, start
 from aldet.labelling.labelled import TrainingSet
+from aldet.labelling.model_classes import ModelClasses
 from aldet.labelling.ranking import Ranking, best_first
 from aldet.records.evidence import GIVES
 from aldet.records.images import ImageSet
@@ -47,24 +48,26 @@ def train(
     return train_model(model, fetch(model, weights), lesson, (seed, seed))[0]
 
 
-def rank_by_model(scoring: Scoring, pool: ImageSet, labelled: ImageSet, now: Round) -> Ranking:
+def rank_by_model(
+    scoring: Scoring, classes: ModelClasses, pool: ImageSet, labelled: ImageSet, now: Round
+) -> Ranking:
     detector, strategy = scoring.detector, scoring.strategy
     assert detector
 
     def predict(images: ImageSet) -> list[list[RawBox]]:
         return [
             [
-                RawBox(detector.class_names[index], tuple(corners), score=score)
+                RawBox(classes.names[index], tuple(corners), score=score)
                 for index, corners, score in zip(
                     found.classes, found.boxes.tolist(), found.scores.tolist(), strict=True
                 )
             ]
-            for found in detect(detector, images)
+            for found in map(classes.detections, detect(detector, images))
         ]
 
     check_model(strategy, detector.settings, scoring.settings)
     scores, seed = scoring.scores(pool, labelled, now), now.seed
-    return Ranking(strategy.name, best_first(scores, seed), scores, detector.class_names, predict)
+    return Ranking(strategy.name, best_first(scores, seed), scores, classes.names, predict)
 
 
 def rank_by_diversity(

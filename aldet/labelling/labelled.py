@@ -97,7 +97,7 @@ def training_frames(rounds: list[RawData]) -> list[RawFrame]:
     return [frame for data in rounds for frame in data.split("train") or data.frames]
 
 
-def training_set(rounds: list[RawData], notes: Notes) -> TrainingSet:
+def training_set(rounds: list[RawData], declared: list[str], notes: Notes) -> TrainingSet:
     """Of two labellings of an image, the later counts."""
     frames = training_frames(rounds)
     everything = sum(len(data.frames) for data in rounds)
@@ -108,7 +108,7 @@ def training_set(rounds: list[RawData], notes: Notes) -> TrainingSet:
     by_content = {image.digest: (frame, image) for frame, image in pairs}
     latest, images = map(list, zip(*by_content.values(), strict=True))
     notes.left_out["earlier labels of images that were labelled again"] += len(frames) - len(latest)
-    classes = class_map("data", latest)
+    classes = class_map("data", latest, declared)
     refuse_misspelt(classes.names)
     labels = tabulate(latest, classes, notes)
     if not labels.counted.any():

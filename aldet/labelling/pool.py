@@ -2,14 +2,14 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from aldet.datasets.locate import IMAGE_SUFFIXES, walk
-from aldet.datasets.pixels import UNREADABLE, checked_size, file_digest
+from aldet.datasets.pixels import UNREADABLE, checked_size, image_record
 from aldet.datasets.raw import Notes
 from aldet.records.errors import AldetError
-from aldet.records.images import Image, ImageSet
+from aldet.records.images import Image, ImageSet, Scale
 from aldet.records.progress import track
 
 UNREADABLE_REASON = "unreadable"
@@ -31,17 +31,30 @@ class Pool:
     listed: dict[Path, str]  # every image, skipped or not
     paths: dict[str, Path]  # those still open to selection
     skipped: list[Skip] = field(default_factory=list)
+    scale: Scale | None = None  # of the images of over 8 bits that have been opened
     _opened: dict[str, Image] = field(default_factory=dict)
 
     def skip(self, name: str, reason: str, detail: str = "") -> None:
         del self.paths[name]
         self.skipped.append(Skip(name, reason, detail))
 
+    def widen_scale(self, scale: Scale | None) -> None:
+        if scale:
+            black, white = self.scale or scale
+            self.scale = min(black, scale[0]), max(white, scale[1])
+
+    def on_scale(self, images: ImageSet) -> ImageSet:
+        scaled = [replace(i, scale=self.scale) if i.scale else i for i in images.images]
+        return ImageSet(images.root, scaled)
+
     def open(self, name: str) -> Image:
         """Raises one of `UNREADABLE`."""
+        self.widen_scale(self._record(name).scale)
+        return self._record(name)
+
+    def _record(self, name: str) -> Image:
         if name not in self._opened:
-            path = self.paths[name]
-            self._opened[name] = Image(name, name, *checked_size(path), file_digest(path))
+            self._opened[name] = image_record(name, self.root, name, checked_size(self.paths[name]))
         return self._opened[name]
 
     def readable(self) -> ImageSet:
@@ -49,7 +62,7 @@ class Pool:
 
         def attempt(name: str) -> Image | Skip:
             try:
-                return self.open(name)
+                return self._record(name)
             except UNREADABLE as error:
                 return Skip(name, UNREADABLE_REASON, str(error))
 
@@ -60,7 +73,7 @@ class Pool:
                 self.skip(result.image, result.reason, result.detail)
         if not self.paths:
             raise AldetError(f"No readable, unlabelled image is left in {self.root}. Add some.")
-        return ImageSet(self.root, [result for result in results if isinstance(result, Image)])
+        return self.on_scale(ImageSet(self.root, [self.open(name) for name in self.paths]))
 
 
 def list_pool(folder: Path, notes: Notes) -> Pool:

@@ -5,10 +5,13 @@ from pathlib import Path
 
 from aldet.acquisition.rounds import Round
 from aldet.acquisition.strategies import find_strategy
+from aldet.datasets.classes import ClassList
+from aldet.datasets.detections import DetectionOptions
 from aldet.datasets.raw import Notes
 from aldet.datasets.recognise import RawData
 from aldet.labelling.from_file import rank_from_file
 from aldet.labelling.labelled import training_frames, training_set
+from aldet.labelling.model_classes import ModelClasses
 from aldet.labelling.pool import MOST_CHECKED, Pool
 from aldet.labelling.ranking import Ranking, best_first, paid_for
 from aldet.records.budget import Budget
@@ -30,6 +33,7 @@ class Scorer:
     strategy: str | None
     params: Path | None
     seed: int
+    reading: DetectionOptions
 
     def __post_init__(self) -> None:
         if self.detections and self.model:
@@ -42,6 +46,7 @@ def rank(
     scorer: Scorer,
     pool: Pool,
     rounds: list[RawData],
+    declared: ClassList,
     budget: Budget,
     notes: Notes,
     work: Path,
@@ -52,13 +57,16 @@ def rank(
     by_picture = strategy.utility.needs == Need.PICTURE
     if scorer.detections and by_picture:  # the file gives only the pre-labels and the costs
         alone = replace(scorer, detections=None)
-        ranking = rank(alone, pool, [], Budget(1), notes, work, None)
-        by_lot = rank(replace(scorer, strategy="random"), pool, rounds, budget, notes, work, None)
+        ranking = rank(alone, pool, [], declared, Budget(1), notes, work, None)
+        unscored = replace(scorer, strategy="random")
+        by_lot = rank(unscored, pool, rounds, declared, budget, notes, work, None)
         return replace(ranking, classes=by_lot.classes, predict=by_lot.predict)
     if scorer.detections:
         if len(pool.paths) <= MOST_CHECKED:
             pool.readable()
-        return rank_from_file(scorer.detections, pool, strategy, rounds, budget, seed, notes)
+        return rank_from_file(
+            scorer.detections, pool, strategy, rounds, declared, scorer.reading, budget, seed, notes
+        )
 
     settings = load_settings(scorer.params) if scorer.params else None
     if settings and not scorer.model:
@@ -85,7 +93,9 @@ def rank(
         assert budget.images
         return from_model.rank_by_diversity(images, budget.images, settings, weights, seed, place)
     needed = rounds and (strategy.utility.reads_labelled or not scorer.model)
-    labelled = training_set(rounds, notes) if needed else None
+    labelled = training_set(rounds, declared.names, notes) if needed else None
+    if labelled:
+        labelled = replace(labelled, images=pool.on_scale(labelled.images))
     if scorer.model:
         detector = load_detector(scorer.model)
     else:
@@ -96,8 +106,10 @@ def rank(
         notes.assumed[f"images with {boxes} trained the model"] = len(labelled.images)
         if keep:
             save_detector(keep, detector)
-    scoring = Scoring(strategy, detector, sampling, place)
+    class_map = scorer.reading.class_map if scorer.model else {}
+    classes = ModelClasses.of(detector.class_names, declared.names, class_map, notes)
+    scoring = Scoring(classes.applied_to(strategy), detector, sampling, place)
     frames = labelled.frames if labelled else training_frames(rounds)
     known = labelled.images if labelled else images.only([])
-    now = Round(budget, len(detector.class_names), paid_for(frames, detector.class_names), seed)
-    return from_model.rank_by_model(scoring, images, known, now)
+    now = Round(budget, len(classes.names), paid_for(frames, classes.names), seed)
+    return from_model.rank_by_model(scoring, classes, images, known, now)

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from aldet.datasets import pixels
 from aldet.datasets.raw import RawBox
+from aldet.records.images import Scale
 
 TILE, COLUMNS, CAPTION, GAP = 400, 4, 22, 6
 INKS = ["#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#FFFFFF", "#88CCEE"]
@@ -21,11 +22,12 @@ class Tile:
     width: int  # of the image, in whose pixels the boxes are
     caption: str
     boxes: Sequence[RawBox]
+    scale: Scale | None = None
 
 
 def contact_sheet(tiles: Sequence[Tile], title: str, classes: Sequence[str] = ()) -> Image.Image:
     """A class that no font can draw is shown as its place in `classes`, or in the alphabet."""
-    pictures = [Image.fromarray(pixels.load(tile.path, [TILE, TILE])) for tile in tiles]
+    pictures = [Image.fromarray(pixels.load(tile.path, [TILE, TILE], tile.scale)) for tile in tiles]
     step = max(picture.height for picture in pictures) + CAPTION + GAP
     columns, rows = min(COLUMNS, len(tiles)), -(-len(tiles) // COLUMNS)
     sheet = Image.new("RGB", (columns * (TILE + GAP) + GAP, CAPTION + GAP + rows * step), "white")

@@ -73,14 +73,15 @@ def test_a_budget_in_boxes_is_not_exceeded(given, tmp_path):
     assert len(api.select(**given, out=tmp_path / "round", boxes=5).picks) == 3
 
 
-def test_copies_near_copies_and_unreadable_images_are_skipped_and_listed(given, tmp_path):
+def test_copies_and_unreadable_images_are_skipped_and_lookalikes_go_last(given, tmp_path):
     pool = given["pool"]
     shutil.copy(pool / "0.jpg", pool / "1.jpg")
     ImageEnhance.Brightness(Image.open(pool / "0.jpg")).enhance(0.95).save(pool / "2.jpg")
     (pool / "5.jpg").write_text("not an image")
-    assert names(api.select(**given, out=tmp_path / "round", images=2)) == ["0.jpg", "3.jpg"]
+    batch = api.select(**given, out=tmp_path / "round", images=6)
+    assert names(batch) == ["0.jpg", "3.jpg", "4.jpg", "2.jpg"]
     skipped = pd.read_csv(tmp_path / "round/skipped.csv", index_col="image")["reason"].to_dict()
-    assert skipped == {"1.jpg": "near-duplicate", "2.jpg": "near-duplicate", "5.jpg": "unreadable"}
+    assert skipped == {"1.jpg": "duplicate", "5.jpg": "unreadable"}
 
 
 def test_nothing_is_handed_out_twice_even_after_a_rename(given, tmp_path):
@@ -245,7 +246,7 @@ def test_by_default_the_class_that_the_labels_lack_comes_first(tmp_path):
 
     found = [frame("0.jpg", "car", "car", score=0.5), frame("1.jpg", "no", score=0.8)]
     given = {"pool": tmp_path / "in/images", "detections": coco(tmp_path / "in", found)}
-    labels = scalabel(tmp_path / "old", [frame("old.jpg", *["car"] * 60)])
+    labels = coco(tmp_path / "old", [frame("old.jpg", *["car"] * 60)])
     picture(tmp_path / "old/images/old.jpg", seed=99)
     assert list(api.score(**given)) == ["0.jpg", "1.jpg"]
     batch = api.select(**given, labels=labels, out=tmp_path / "round", boxes=1)

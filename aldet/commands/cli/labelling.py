@@ -6,7 +6,15 @@ from typing import Annotated
 
 import typer
 
-from aldet.commands.cli.options import ImageFolders
+from aldet.commands.cli.options import (
+    ClassMaps,
+    ClassNumbers,
+    DetectorClasses,
+    ImageFolders,
+    ImageIds,
+    Rows,
+    detection_options,
+)
 from aldet.labelling.defaults import MIN_CONFIDENCE, NEAR
 
 
@@ -30,6 +38,11 @@ def select(
         Path | None, typer.Option(help="A params.yaml whose model, train and score to use.")
     ] = None,
     image_folders: ImageFolders = None,
+    class_maps: ClassMaps = None,
+    detector_classes: DetectorClasses = None,
+    class_numbers: ClassNumbers = None,
+    image_ids: ImageIds = None,
+    rows: Rows = None,
     earlier: Annotated[
         list[Path] | None,
         typer.Option(help="A batch already handed out. By default, all those beside --out."),
@@ -46,6 +59,7 @@ def select(
     """Choose the next images to label."""
     from aldet import api
 
+    reading = detection_options(class_maps, detector_classes, class_numbers, image_ids, rows)
     batch = api.select(
         pool,
         out,
@@ -60,6 +74,7 @@ def select(
         strategy=strategy,
         params=params,
         image_folders=image_folders or [],
+        **vars(reading),
         earlier=earlier,
         near=near,
         min_confidence=min_confidence,
