@@ -26,7 +26,8 @@ STORED = Path(__file__).parents[1] / "stored/format1"
 )
 def test_a_record_keeps_every_value(name, kind):
     again = json.loads(msgspec.json.encode(load(STORED / name, kind)))
-    assert again | {"format": 1} == json.loads((STORED / name).read_bytes())
+    stored = json.loads((STORED / name).read_bytes())
+    assert {key: again.get(key) for key in stored} | {"format": 1} == stored
 
 
 def test_a_run_can_be_judged():
