@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: study test test-label-studio bench bench-scale bench-gpu install
+.PHONY: study test test-label-studio bench bench-scale bench-gpu install repository
 
 study: install
 	.venv/bin/aldet repair
@@ -45,7 +45,7 @@ bench-gpu: install
 	.venv/bin/python -m benchmarks.training $(FRAMES)
 	.venv/bin/python -m benchmarks.gpu $(FRAMES)
 
-install: .venv/installed | .git
+install: .venv/installed repository
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -56,8 +56,8 @@ install: .venv/installed | .git
 	.venv/bin/python -m pip install --requirement requirements-test.txt
 	touch $@
 
-# A zip download has no repository, and DVC needs one with a commit.
-.git:
-	git init --quiet
-	git add --all
-	git -c user.name=aldet -c user.email=aldet@localhost commit --quiet --message "Start the study"
+# A zip download has no repository, and DVC needs one. One further up serves, unless it ignores us.
+repository:
+	@git check-ignore --quiet dvc.yaml 2>/dev/null; [ $$? = 1 ] || [ -e .git ] || { \
+		git init --quiet && git add --all && \
+		git -c user.name=aldet -c user.email=aldet@localhost commit --quiet -m "Start the study"; }

@@ -2,128 +2,154 @@
 #
 #   prepare -> first_batch -> annotate c00 -> train c00 -> score c01 -> select c01 -> annotate c01
 #                                                 \-> evaluate c00                      -> ... report
+#
+# DVC deletes a stage's outputs before it runs the stage. So they lie in aldet-build/, and never
+# among a user's files.
+vars:
+  - data: {linked: {}}  # none, unless params.yaml lists some
+
 stages:
-  code:  # data/code/STAGE.json has the digest of each module that STAGE imports, and of no other
+  code:  # code/STAGE.json has the digest of each module that STAGE imports, and of no other
     cmd: python -m stages.code
     deps: [aldet, stages]
-    outs: [data/code]
+    outs: [aldet-build/code]
 
   check:
     cmd: python -m stages.check
-    deps: [data/code/check.json]
+    deps: [aldet-build/code/check.json]
     params:
       - params.yaml:
-    outs: [data/checked.json]
+    outs:  # not cached, so that every copy of the study is checked
+      - aldet-build/checked/settings.json: {cache: false}
+
+  linked:  # DVC does not look inside a linked folder unless it is named
+    foreach: ${data.linked}
+    do:
+      cmd: python -m stages.linked ${key}
+      deps:
+        - aldet-build/code/linked.json
+        - aldet-build/checked/settings.json
+        - ${data.path}/${item}
+      outs:
+        - aldet-build/checked/${key}.json
 
   generate:
     cmd: python -m stages.generate
-    deps: [data/code/generate.json, data/checked.json]
+    deps: [aldet-build/code/generate.json, aldet-build/checked/settings.json]
     params: [generate]
-    outs: [data/generated]
+    outs: [aldet-build/generated]
 
   prepare:
     cmd: python -m stages.prepare
     deps:
-      - data/code/prepare.json
-      - data/checked.json
+      - aldet-build/code/prepare.json
+      - aldet-build/checked
       - ${data.path}
     params: [data.labels, data.classes, split]
-    outs: [data/manifest.json, data/images, data/labels]
+    outs: [aldet-build/manifest.json, aldet-build/images, aldet-build/labels]
 
   pretrained:
     # Here coco, imagenet and none are files too, so one dependency tracks any weights.
     wdir: weights
     cmd: cd .. && python -m stages.pretrained
     deps:
-      - ../data/code/pretrained.json
-      - ../data/checked.json
+      - ../aldet-build/code/pretrained.json
+      - ../aldet-build/checked/settings.json
       - ${model.weights}
     params:
       - ../params.yaml: [model]
-    outs: [../data/pretrained.safetensors]
+    outs: [../aldet-build/pretrained.safetensors]
 
   first_batch:
     cmd: python -m stages.first_batch
-    deps: [data/code/first_batch.json, data/manifest.json, data/images, data/pretrained.safetensors]
+    deps:
+      - aldet-build/code/first_batch.json
+      - aldet-build/manifest.json
+      - aldet-build/images
+      - aldet-build/pretrained.safetensors
     params: [utility, aggregation, selection, seed, acquire, model, score, evaluate, stop]
-    outs: [data/design.json, data/scores/c00.json, data/offered/c00.json]
+    outs: [aldet-build/design.json, aldet-build/scores/c00.json, aldet-build/offered/c00.json]
 
   annotate_first:
     cmd: python -m stages.annotate c00
-    deps: [data/code/annotate.json, data/images/pool.json, data/labels/pool.npz, data/offered/c00.json]
+    deps:
+      - aldet-build/code/annotate.json
+      - aldet-build/images/pool.json
+      - aldet-build/labels/pool.npz
+      - aldet-build/offered/c00.json
     params: [acquire, stop.images]
-    outs: [data/selected/c00.json, data/labelled/c00]
+    outs: [aldet-build/selected/c00.json, aldet-build/labelled/c00]
 
   train_first:
     foreach: {c00: none}
     do: &train
       cmd: python -m stages.train ${key}
       deps:
-        - data/code/train.json
-        - data/pretrained.safetensors
-        - data/design.json  # what the strategy sets in the model; training never reads `utility`
-        - data/labelled/${key}
+        - aldet-build/code/train.json
+        - aldet-build/pretrained.safetensors
+        - aldet-build/design.json  # what the strategy sets in the model, in place of `utility`
+        - aldet-build/labelled/${key}
       params: [seed, model, train]
       outs:
-        - data/models/${key}
+        - aldet-build/models/${key}
 
   evaluate_first:
     foreach: {c00: none}
     do: &evaluate
       cmd: python -m stages.evaluate ${key}
       deps:
-        - data/code/evaluate.json
-        - data/images/test.json
-        - data/labels/test.npz
-        - data/images/val.json
-        - data/labels/val.npz
-        - data/labelled/${key}
-        - data/models/${key}
+        - aldet-build/code/evaluate.json
+        - aldet-build/images/test.json
+        - aldet-build/labels/test.npz
+        - aldet-build/images/val.json
+        - aldet-build/labels/val.npz
+        - aldet-build/labelled/${key}
+        - aldet-build/models/${key}
       params: [evaluate, stop.target_ap50]
       outs:
         - metrics/cycles/${key}.json
-        - data/predictions/${key}.npz
-        - data/stop/${key}.json
+        - aldet-build/predictions/${key}.npz
+        - aldet-build/stop/${key}.json
 
   score:  # no labels among its inputs but those paid for
     foreach: ${cycles}
     do:
       cmd: python -m stages.score ${key}
       deps:
-        - data/code/score.json
-        - data/images/pool.json
-        - data/labelled/${item}
-        - data/models/${item}
-        - data/stop/${item}.json
+        - aldet-build/code/score.json
+        - aldet-build/images/pool.json
+        - aldet-build/labelled/${item}
+        - aldet-build/models/${item}
+        - aldet-build/stop/${item}.json
       params: [utility, aggregation, seed, score, acquire, stop.images]
       outs:
-        - data/scores/${key}.json
+        - aldet-build/scores/${key}.json
 
   select:
     foreach: ${cycles}
     do:
       cmd: python -m stages.select ${key}
       deps:
-        - data/code/select.json
-        - data/scores/${key}.json
+        - aldet-build/code/select.json
+        - aldet-build/scores/${key}.json
       params: [selection, seed, acquire]
       outs:
-        - data/offered/${key}.json
+        - aldet-build/offered/${key}.json
 
   annotate:  # the oracle: it charges the true cost
     foreach: ${cycles}
     do:
       cmd: python -m stages.annotate ${key}
       deps:
-        - data/code/annotate.json
-        - data/images/pool.json
-        - data/labels/pool.npz
-        - data/offered/${key}.json
-        - data/selected/${item}.json
+        - aldet-build/code/annotate.json
+        - aldet-build/images/pool.json
+        - aldet-build/labels/pool.npz
+        - aldet-build/offered/${key}.json
+        - aldet-build/selected/${item}.json
       params: [acquire, stop.images]
       outs:
-        - data/selected/${key}.json
-        - data/labelled/${key}
+        - aldet-build/selected/${key}.json
+        - aldet-build/labelled/${key}
 
   train:
     foreach: ${cycles}
@@ -136,31 +162,31 @@ stages:
   conclude:
     cmd: python -m stages.conclude
     deps:
-      - data/code/conclude.json
-      - data/images
-      - data/labels
-      - data/scores
-      - data/selected
-      - data/models
-      - data/predictions
+      - aldet-build/code/conclude.json
+      - aldet-build/images
+      - aldet-build/labels
+      - aldet-build/scores
+      - aldet-build/selected
+      - aldet-build/models
+      - aldet-build/predictions
       - metrics/cycles
     params: [utility, aggregation, seed, cycles, score, evaluate]
-    outs: [data/final]
+    outs: [aldet-build/final]
 
   report:
     cmd: python -m stages.report
     deps:
-      - data/manifest.json
-      - data/labels
-      - data/pretrained.safetensors
-      - data/scores
-      - data/selected
-      - data/models
-      - data/stop
-      - data/design.json
-      - data/final
+      - aldet-build/manifest.json
+      - aldet-build/labels
+      - aldet-build/pretrained.safetensors
+      - aldet-build/scores
+      - aldet-build/selected
+      - aldet-build/models
+      - aldet-build/stop
+      - aldet-build/design.json
+      - aldet-build/final
       - metrics/cycles
-      - data/code/report.json
+      - aldet-build/code/report.json
       - aldet  # all of it enters the run's fingerprint
     params:
       - params.yaml:
@@ -172,7 +198,7 @@ stages:
       - plots/errors.csv: {cache: false}
       - plots/slices.csv: {cache: false}
       - plots/histograms.csv: {cache: false}
-      - plots/figures
+      - plots/figures: {cache: false, persist: true}  # DVC then deletes nothing in it
 
 plots:
   - AP50 by images:

@@ -69,14 +69,18 @@ def _repair(folder: Path, log: Path) -> None:
 
 
 def main(seed: int = 0, longest: float = 9) -> None:
-    select = ["aldet", "select", "--labels=data/generated/labels/det_20/det_val.json"]
-    select += ["--pool=data/generated/images/100k/train", "--params=params.yaml"]
+    select = ["aldet", "select", "--labels=aldet-build/generated/labels/det_20/det_val.json"]
+    select += ["--pool=aldet-build/generated/images/100k/train", "--params=params.yaml"]
     select += ["--strategy=bald", "--images=20", "--out=round"]
     with tempfile.TemporaryDirectory() as scratch:
         calm, rough = (new_study(Path(scratch, name), SMALL) for name in ("calm", "rough"))
         results: dict[str, Any] = {}
         for name, command, patterns in [
-            ("dvc_repro", ["dvc", "repro"], ["data/selected/*.json", "data/models/*/model.*"]),
+            (
+                "dvc_repro",
+                ["dvc", "repro"],
+                ["aldet-build/selected/*.json", "aldet-build/models/*/model.*"],
+            ),
             ("select", select, ["round/selected.csv", "round/model.*"]),
         ]:
             until_done(calm, command, None, seed)

@@ -8,7 +8,8 @@ from ruamel.yaml import YAML
 from benchmarks.results import record
 from benchmarks.studies import new_study, timed
 
-FOLDERS = {"data/images": "json", "data/labels": "npz"}  # whose files later stages name
+# Those whose files later stages name.
+FOLDERS = {"aldet-build/images": "json", "aldet-build/labels": "npz"}
 
 
 def stand_in(output: str) -> str:

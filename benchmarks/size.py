@@ -75,10 +75,10 @@ def measure(folder: Path, share: float) -> dict[str, object]:
         results[stage] = timed(study, *f"stages.{stage}".split())
         if stage == "prepare":  # no later stage can then parse them
             (data / "labels").rename(folder / "labels")
-    model, pool = study / "data/models/c01/model.safetensors", data / "images/100k/test"
+    model, pool = study / "aldet-build/models/c01/model.safetensors", data / "images/100k/test"
     options = [f"--model={model}", f"--pool={pool}", f"--out={folder / 'round'}", "--images=512"]
     results["aldet select --model"] = timed(study, "aldet", "select", *options)
-    manifest = load(study / "data/manifest.json", Manifest)
+    manifest = load(study / "aldet-build/manifest.json", Manifest)
     splits = {key: len(getattr(manifest, key)) for key in ("pool", "val", "test", "unlabelled")}
     return results | {"images": splits}
 

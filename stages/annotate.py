@@ -1,4 +1,4 @@
-"""The offered images and the pool's labels -> data/selected/CYCLE.json, data/labelled/CYCLE."""
+"""The offer and the pool's labels -> selected/CYCLE.json and labelled/CYCLE in aldet-build."""
 
 from aldet.study.annotate import annotate
 from stages.entry import run

@@ -1,4 +1,4 @@
-"""params.yaml -> data/checked.json, or a message that says what to correct."""
+"""params.yaml -> aldet-build/checked/settings.json, or a message that says what to correct."""
 
 from aldet.study.check import check
 from stages.entry import run

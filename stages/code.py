@@ -1,4 +1,4 @@
-"""The modules that each stage imports -> data/code/STAGE.json."""
+"""The modules that each stage imports -> aldet-build/code/STAGE.json."""
 
 from aldet.study.code import code
 from stages.entry import run

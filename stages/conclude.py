@@ -1,4 +1,4 @@
-"""The last model -> data/final: each pool image's difficulty, and example pictures."""
+"""The last model -> aldet-build/final: each pool image's difficulty, and example pictures."""
 
 from aldet.study.conclude import conclude
 from stages.entry import run

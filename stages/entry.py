@@ -12,7 +12,11 @@ from aldet.records.workspace import end_with
 from aldet.study.folder import Study
 
 
-def run(step: Callable[..., object]) -> None:
+def cycle_number(name: str) -> int:
+    return int(name.removeprefix("c"))
+
+
+def run(step: Callable[..., object], parse: Callable[[str], object] = cycle_number) -> None:
     """The steps of a cycle are given its name on the command line: c03."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Importing torch makes a million objects. Sweeping them less often, and not at all on exit,
@@ -23,7 +27,7 @@ def run(step: Callable[..., object]) -> None:
     try:
         study = Study.open()
         with study.locked():
-            step(study, *(int(name.removeprefix("c")) for name in sys.argv[1:]))
+            step(study, *map(parse, sys.argv[1:]))
     except AldetError as error:
         sys.exit(f"\nError: {error}\n")
     except OSError as error:

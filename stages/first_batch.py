@@ -1,4 +1,4 @@
-"""The pool -> data/selected/c00.json."""
+"""The pool -> aldet-build/offered/c00.json."""
 
 from aldet.study.first_batch import first_batch
 from stages.entry import run

@@ -1,4 +1,4 @@
-"""The generate settings -> street scenes in data/generated."""
+"""The generate settings -> street scenes in aldet-build/generated."""
 
 from aldet.study.generate import generate
 from stages.entry import run

@@ -1,4 +1,4 @@
-"""The raw data -> data/manifest.json, which has no labels, and data/labels."""
+"""The raw data -> aldet-build/manifest.json, which has no labels, and aldet-build/labels."""
 
 from aldet.study.prepare import prepare
 from stages.entry import run

@@ -1,4 +1,4 @@
-"""model.weights -> data/pretrained.safetensors."""
+"""model.weights -> aldet-build/pretrained.safetensors."""
 
 from aldet.study.pretrained import pretrained
 from stages.entry import run

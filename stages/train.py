@@ -1,4 +1,4 @@
-"""The images labelled so far -> data/models/CYCLE."""
+"""The images labelled so far -> aldet-build/models/CYCLE."""
 
 from aldet.study.train import train
 from stages.entry import run

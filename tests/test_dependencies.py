@@ -22,8 +22,8 @@ def parts(name):
 @pytest.mark.parametrize("name", [name for name in STAGES if name != "code"])
 def test_a_stage_depends_on_the_list_of_its_own_imports_alone(name):
     module, deps = parts(name)
-    code = [dep for dep in deps if dep.startswith(("data/code", "aldet/", "stages"))]
-    assert code == [f"data/code/{module.removeprefix('stages.')}.json"]
+    code = [dep for dep in deps if dep.startswith(("aldet-build/code", "aldet/", "stages"))]
+    assert code == [f"aldet-build/code/{module.removeprefix('stages.')}.json"]
     assert parts("code")[1] == ["aldet", "stages"]
 
 
@@ -66,4 +66,4 @@ def test_a_module_concerns_only_its_stages(module, stages):
 
 @pytest.mark.parametrize("name", ["first_batch", "score", "select", "train"])
 def test_only_the_oracle_sees_the_pools_labels(name):
-    assert not any(dep.startswith("data/labels") for dep in parts(name)[1])
+    assert not any(dep.startswith("aldet-build/labels") for dep in parts(name)[1])

@@ -7,10 +7,13 @@ import shutil
 import pytest
 import torch
 
+from aldet.commands.preset import write_preset
 from aldet.datasets.streets.write import write_streets
 from aldet.detectors.build import build
 from aldet.study.folder import Study
-from tests.making import checkout, commit, picture, shell, tiny_settings
+from aldet.study.preset import preset_text
+from tests.making import ROOT, TINY, checkout, commit, picture, shell, tiny_settings
+from tests.writers import put
 
 
 def ran(output):
@@ -62,13 +65,44 @@ def test_a_wrong_setting_stops_the_first_stage(folder):
     assert "Traceback" not in output
 
 
-def test_a_weights_file_is_tracked(tmp_path):
+def test_a_weights_file_is_tracked_also_in_a_temporary_copy(tmp_path):
     model = {"weights": "mine.pth"}
     folder = checkout(tmp_path, model=model)
-    for _ in range(2):
+    for command in (["repro"], ["repro"], ["exp", "run", "--temp"]):
         weights = build(tiny_settings(model=model).model, ["a"]).state_dict()
         torch.save(weights, folder / "weights/mine.pth")
-        assert "pretrained" in ran(shell(folder, "dvc", "repro", "pretrained"))
+        assert "pretrained" in ran(shell(folder, "dvc", *command, "pretrained"))
+
+
+def test_a_data_set_in_the_studys_data_folder_is_only_read(tmp_path):
+    (folder := tmp_path / "study").mkdir()
+    data = checkout(folder) / "data"
+    for number in range(12):
+        picture(data / f"images/train/{number}.png", seed=number)
+        put(tmp_path / f"elsewhere/train/{number}.txt", "0 .5 .5 .5 .5")
+    (data / "labels").symlink_to(tmp_path / "elsewhere")
+    put(data / "data.yaml", "train: images/train\nnames: [cell]")
+    for name in ("models", "predictions", "generated", "final", "code", "../plots/figures"):
+        put(data / name / "mine.bin", "mine")
+    put(data / "manifest.json", "{}")
+
+    def state():
+        files = [*data.rglob("*"), *tmp_path.glob("elsewhere/**/*"), *folder.glob("plots/*/mine*")]
+        return {f: (f.lstat().st_mode, f.lstat().st_mtime_ns) for f in files}
+
+    before = state()
+    write_preset(folder, "custom", [data / "data.yaml"])
+    found = Study.open(folder).settings.data.model_dump()
+    small = {"cycles": 0, "generate": {"train": 0, "val": 0}, "data": found}
+    put(folder / "params.yaml", preset_text("demo", TINY, small))
+    shutil.copy(ROOT / "dvc.lock", folder)  # of another study
+    assert "AP50" in shell(folder, "dvc", "exp", "run")
+    assert "up to date" in shell(folder, "dvc", "status")
+    assert state() == before
+    assert "aldet-build" not in shell(folder, "git", "ls-files")
+
+    put(data / "labels/train/0.txt", "0 .5 .5 .4 .4")
+    assert ran(shell(folder, "dvc", "repro", "prepare")) == {"linked@link1", "prepare"}
 
 
 def test_a_changed_image_label_or_module_reruns_only_what_rests_on_it(tmp_path):
@@ -100,5 +134,5 @@ def test_lock_files_that_were_cut_off_cost_no_stage(folder):
     assert shell(folder, "aldet", "repair") == ""
     (folder / "dvc.lock").write_text(whole[: whole.rindex("- path:") + 4])
     (folder / ".dvc/tmp/rwlock").write_text("")
-    assert shell(folder, "aldet", "repair").count("Removed") == 2
-    assert ran(shell(folder, "dvc", "repro", "evaluate")) == set()
+    assert shell(folder, "aldet", "repair").count("Moved") == 2
+    assert ran(shell(folder, "dvc", "repro", "evaluate")) == {"check"}

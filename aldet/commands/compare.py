@@ -21,6 +21,7 @@ from aldet.report.fairness import (
 from aldet.report.figures.pictures import Gallery
 from aldet.report.figures.selected import mean_difficulty
 from aldet.report.sections import Results
+from aldet.study.check import check_paths
 from aldet.study.folder import Study
 
 
@@ -53,7 +54,8 @@ def _named(experiments: list[Experiment], patterns: list[str]) -> list[Experimen
 
 
 def _current(root: Path, experiments: list[Experiment], sweep: list[str]) -> list[Experiment]:
-    settings = Study.open(root).settings.model_dump()
+    check_paths(study := Study.open(root))
+    settings = study.settings.model_dump()
     with alone(root, "compare"), workshop(root, "compare") as shop:
         now = shop.fingerprint(settings)
     kept = [each for each in experiments if matches(each.run, settings, now, sweep)]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -24,8 +25,10 @@ class Experiment:
     run: Run
 
 
-def git(root: Path, *arguments: str) -> str:
-    done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, encoding="utf-8")
+def git(root: Path, *arguments: str, stdin: str | None = None) -> str:
+    done = subprocess.run(
+        ["git", *arguments], cwd=root, input=stdin, capture_output=True, encoding="utf-8"
+    )
     if done.returncode:
         raise AldetError(
             f"git failed: {done.stderr.strip()}\nExperiments need a git repository with a commit."
@@ -51,9 +54,25 @@ def read_experiments(root: Path) -> list[Experiment]:
     found = []
     for name, commit in experiment_commits(root):
         if git(root, "ls-tree", commit, "metrics/run.json"):
-            stored = git(root, "show", f"{commit}:metrics/run.json")
+            stored = git(root, "show", f"{commit}:./metrics/run.json")
             found.append(Experiment(name, commit, decode(stored, Run, f"The experiment {name}")))
     return found
+
+
+def amend_lock(root: Path, commit: str, lock: str) -> None:
+    """Give an experiment another dvc.lock. Its name, date and other files stay."""
+    path = git(root, "rev-parse", "--show-prefix").strip() + "dvc.lock"
+    new = git(root, "hash-object", "-w", "--stdin", stdin=lock).strip()
+    while path:  # git stores each folder above the file as a list of its entries
+        path, _, name = path.rpartition("/")
+        entries = git(root, "ls-tree", "-z", "--full-tree", f"{commit}:{path}")
+        listing = re.sub(rf"\w+(?=\t{re.escape(name)}\0)", new, entries)
+        new = git(root, "mktree", "-z", stdin=listing).strip()
+    rest = git(root, "cat-file", "commit", commit).partition("\n")[2]
+    amended = git(root, "hash-object", "-w", "-tcommit", "--stdin", stdin=f"tree {new}\n{rest}")
+    refs = git(root, "for-each-ref", "--format=%(refname)", "--points-at", commit, EXPERIMENTS)
+    for ref in refs.split():
+        git(root, "update-ref", ref, amended.strip(), commit)
 
 
 def cache_folder(root: Path) -> Path:
@@ -68,9 +87,9 @@ def cached(cache: Path, md5: str) -> Path:
 
 
 def final_files(root: Path, cache: Path, experiment: Experiment) -> dict[str, bytes] | None:
-    """The experiment's data/final folder, or None if it is no longer in DVC's cache."""
+    """The experiment's aldet-build/final folder, or None if it is no longer in DVC's cache."""
     # Parsing a lock file of 120 stages takes seconds, so cut out the one stage first.
-    lock = git(root, "show", f"{experiment.commit}:dvc.lock")
+    lock = git(root, "show", f"{experiment.commit}:./dvc.lock")
     lines = lock.partition("\n  conclude:\n")[2].splitlines()
     end = next((i for i, line in enumerate(lines) if not line.startswith("   ")), len(lines))
     (folder,) = YAML(typ="safe").load("\n".join(lines[:end]))["outs"]

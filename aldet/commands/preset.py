@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from aldet.datasets.examine import sound
-from aldet.datasets.recognise import read_labels, recognise
-from aldet.datasets.splits import divide
+from aldet.datasets.recognise import recognise
+from aldet.datasets.splits import divide, read_together
 from aldet.records.errors import AldetError
-from aldet.records.files import replacing
+from aldet.records.files import back_up, replacing
+from aldet.study.check import refuse_built
+from aldet.study.linked import linked_folders
 from aldet.study.preset import preset_settings, preset_text
 from aldet.study.sizing import has_gpu, protocol, recipe
 
@@ -19,61 +21,85 @@ SAMPLE = 500  # images whose sizes and boxes shape a custom model
 def write_preset(
     root: Path,
     name: str,
-    data: Path | None,
+    data: Sequence[Path] = (),
     cycles: int | None = None,
     group: str | None = None,
     image_folders: Sequence[Path] = (),
     detector: str | None = None,
 ) -> None:
-    """Replace params.yaml, and keep the old one as params.yaml.bak."""
+    """Replace params.yaml, and keep a copy of the old one."""
     generated = preset_settings(name).generate.train > 0
-    if data is None and not generated:
+    if not data and not generated:
         raise AldetError(f"The preset {name} needs its data: `aldet preset {name} --data PATH`.")
-    if data is not None and generated:
+    if data and generated:
         raise AldetError(f"The preset {name} draws its own data. Leave out --data.")
     asked: dict[str, Any] = {"split": {"group": group}} if group else {}
     asked |= {} if cycles is None else {"cycles": cycles}
     asked |= {"model": {"detector": detector}} if detector else {}
-    changes = []
-    if data is not None:
-        data = data.expanduser().resolve()  # queued experiments run in another folder
-        changes = _custom(data, asked, image_folders) if name == "custom" else [_find(data, name)]
-        if root.resolve().is_relative_to(folder := changes[0]["data"]["path"]):
-            raise AldetError(
-                f"The labels and images are spread over {folder}, which holds this study too. "
-                "Move them into a folder of their own, so that DVC can track it."
-            )
+    changes = _for_data(root, name, data, asked, image_folders) if data else []
     preset_settings(name, *changes, asked)  # refuses what cannot work
     params, text = root / "params.yaml", preset_text(name, *changes, asked).encode()
-    if params.is_file() and (old := params.read_bytes()) != text:
-        params.with_name("params.yaml.bak").write_bytes(old)
+    if params.is_file() and params.read_bytes() != text:
+        print(f"Kept the old params.yaml as {back_up(params).name}.")
     with replacing(params) as scratch:
         scratch.write_bytes(text)
 
 
-def _find(data: Path, preset: str) -> dict[str, Any]:
+def _for_data(
+    root: Path,
+    name: str,
+    given: Sequence[Path],
+    asked: dict[str, Any],
+    image_folders: Sequence[Path],
+) -> list[dict[str, Any]]:
+    paths = list(dict.fromkeys(map(_absolute, given)))
+    changes = _custom(paths, asked, image_folders) if name == "custom" else [_find(paths, name)]
+    folder = Path(changes[0]["data"]["path"])
+    refuse_built(root, folder)
+    if root.resolve().is_relative_to(folder.resolve()):
+        raise AldetError(
+            f"The labels and images are spread over {folder}, which holds this study too. "
+            "Move or link them into a folder of their own, such as data/, so that DVC can track it."
+        )
+    return [*changes, {"data": {"linked": linked_folders(folder)}}]
+
+
+def _absolute(path: Path) -> Path:
+    """Queued experiments run in another folder. A link stays beside the files around it."""
+    return Path(os.path.abspath(path.expanduser()))  # noqa: PTH100
+
+
+def _find(paths: list[Path], preset: str) -> dict[str, Any]:
     given = preset_settings(preset).data
     if not given.labels:
-        return _place(data, [recognise(data).root])
-    folder = data.parent if data.name in given.label_paths else data  # VOC2007 for VOCdevkit
+        return _place(paths, [recognise(path).root for path in paths])
+    # VOC2007 stands for VOCdevkit.
+    folder, *others = {path.parent if path.name in given.label_paths else path for path in paths}
+    if others:
+        raise AldetError(
+            f"The preset {preset} reads {' and '.join(given.label_paths)} from one folder. "
+            "Give that folder as the only --data."
+        )
     for path in given.label_paths:
         recognise(folder / path)
     return {"data": {"path": str(folder)}}
 
 
-def _place(labels: Path, others: list[Path]) -> dict[str, Any]:
+def _place(labels: list[Path], others: list[Path]) -> dict[str, Any]:
     """data.path must hold everything, so that DVC sees every change."""
-    folder = Path(os.path.commonpath([labels if labels.is_dir() else labels.parent, *others]))
-    within = None if labels == folder else labels.relative_to(folder).as_posix()
-    return {"data": {"path": str(folder), "labels": within}}
+    folders = [path if path.is_dir() else path.parent for path in labels]
+    folder = Path(os.path.commonpath([*folders, *others]))
+    within = [path.relative_to(folder).as_posix() for path in labels]
+    setting = within if len(within) > 1 else within[0]
+    return {"data": {"path": str(folder), "labels": None if setting == "." else setting}}
 
 
 def _custom(
-    path: Path, asked: dict[str, Any], image_folders: Sequence[Path]
+    paths: list[Path], asked: dict[str, Any], image_folders: Sequence[Path]
 ) -> list[dict[str, Any]]:
-    data, gpu = read_labels(path, last=[each.resolve() for each in image_folders]), has_gpu()
+    data, gpu = read_together(paths, list(map(_absolute, image_folders))), has_gpu()
     files = {each.parent for frame in data.frames for each in (frame.source, frame.path) if each}
-    place = _place(path, list(files))
+    place = _place(paths, list(files))
     place["data"]["name"] = Path(place["data"]["path"]).name
     sizes = protocol(len(data.split("train")), len(data.split("test")), gpu)
     if len({frame.video for frame in data.frames}) > 1:

@@ -24,7 +24,7 @@ from aldet.records.results import Fingerprint
 from aldet.records.workspace import exclusive
 from aldet.study.check import NAMED_WEIGHTS
 from aldet.study.fingerprint import fingerprint
-from aldet.study.folder import OWN, Study, features_folder
+from aldet.study.folder import GENERATED, OWN, Study, features_folder
 
 STAGE_LINE = re.compile(r"(?:Running stage|Stage) '([^']+)'")
 
@@ -32,14 +32,15 @@ STAGE_LINE = re.compile(r"(?:Running stage|Stage) '([^']+)'")
 @dataclass(frozen=True)
 class Workshop:
     root: Path  # the user's study
-    clone: Path
+    repository: Path  # the clone of its git repository
+    clone: Path  # the study within that: the same folder, unless the study is a subfolder
     environment: dict[str, str]
 
     def configure(self, settings: dict[str, Any]) -> None:
         """Change only what differs, so that the user's comments stay in the experiment."""
         settings = settings | {"data": dict(settings["data"]), "model": dict(settings["model"])}
         data, model = settings["data"], settings["model"]
-        if Path(data["path"]) != Path("data/generated"):
+        if Path(data["path"]) != GENERATED:
             data["path"] = str((self.root / data["path"]).resolve())
         if model["weights"] not in NAMED_WEIGHTS:
             model["weights"] = str((self.root / "weights" / model["weights"]).resolve())
@@ -68,7 +69,8 @@ class Workshop:
         self._dvc(name, ["exp", "run", "--name", name], on_stage)
         pattern = f"{EXPERIMENTS.removesuffix('*')}{name}"
         ref = git(self.clone, "for-each-ref", "--format=%(refname)", pattern).strip()
-        git(self.root, "fetch", "--quiet", "--no-write-fetch-head", str(self.clone), f"{ref}:{ref}")
+        fetch = ["fetch", "--quiet", "--no-write-fetch-head"]
+        git(self.root, *fetch, str(self.repository), f"{ref}:{ref}")
         remove(self._unfinished(name))
 
     def _unfinished(self, name: str) -> Path:
@@ -76,7 +78,7 @@ class Workshop:
         return self.root / OWN / "grid" / name
 
     def _dvc(self, name: str, arguments: list[str], on_stage: Callable[[str], None]) -> None:
-        log = self.clone.parent / f"{name}.log"
+        log = self.repository.parent / f"{name}.log"
         places = {"FEATURES": features_folder(self.root), "UNFINISHED": self._unfinished(name)}
         own = {f"ALDET_{key}": str(place) for key, place in places.items()}
         with (
@@ -114,10 +116,14 @@ def workshop(
 ) -> Iterator[Workshop]:
     """A fresh clone with the user's uncommitted changes and new code. It needs `alone`."""
     head = git(root, "rev-parse", "HEAD").strip()
-    clone = root / ".dvc" / "tmp" / command / f"study-{slot}"
-    _clear(clone)
-    git(root, "clone", "--quiet", "--shared", "--no-checkout", ".", str(clone))
-    git(clone, "checkout", "--quiet", "-B", "grid", head)
+    if not git(root, "ls-tree", head, "dvc.yaml"):
+        raise AldetError("Experiments start from a commit of the study. Commit this folder first.")
+    top, within = git(root, "rev-parse", "--show-toplevel", "--show-prefix").split("\n")[:2]
+    repository = root / ".dvc" / "tmp" / command / f"study-{slot}"
+    clone = repository / within
+    _clear(repository)
+    git(root, "clone", "--quiet", "--shared", "--no-checkout", top, str(repository))
+    git(repository, "checkout", "--quiet", "-B", "grid", head)
     # Other untracked files may be a whole data set, and no stage depends on them.
     listed = git(root, "ls-files", "-z", "--with-tree", head)
     listed += git(root, "ls-files", "-z", "--others", "--exclude-standard", "aldet", "stages")
@@ -126,9 +132,9 @@ def workshop(
     git(clone, "add", "--all")
     (clone / ".dvc" / "config.local").write_text(f'[cache]\ndir = "{cache_folder(root)}"\n')
     try:
-        yield Workshop(root, clone, environment or {})
+        yield Workshop(root, repository, clone, environment or {})
     finally:
-        _clear(clone)
+        _clear(repository)
 
 
 def _clear(clone: Path) -> None:
@@ -163,6 +169,6 @@ def _update(params: dict[str, Any], settings: dict[str, Any]) -> None:
         del params[key]
     for key, value in settings.items():
         if isinstance(value, dict):
-            _update(params[key], value)
+            _update(params.setdefault(key, {}), value)
         elif params.get(key) != value:
             params[key] = value

@@ -32,12 +32,8 @@ def make_splits(
     root: Path, class_set: ClassSet, settings: SplitSettings, label_paths: Sequence[str] = ("",)
 ) -> Splits:
     root = Path(os.path.abspath(root))  # noqa: PTH100 (as the readers spell paths)
-    data, *more = (read_labels(root / path, last=[root]) for path in label_paths)
-    for other in more:
-        data.frames.extend(other.frames)
-        data.notes.left_out.update(other.notes.left_out)
-        data.notes.assumed.update(other.notes.assumed)
-    classes = class_map(class_set, data.frames)
+    data = read_together([root / path for path in label_paths], [root])
+    classes = class_map(class_set, data.frames, data.classes.names)
     refuse_misspelt(classes.names)
     refuse_repeats(data.frames)
     frames = {k: sound(v, f"the {k} split's") for k, v in divide(data, settings).items()}
@@ -58,6 +54,18 @@ def make_splits(
     return Splits(manifest, labels, data.notes)
 
 
+def read_together(paths: Sequence[Path], image_folders: Sequence[Path]) -> RawData:
+    """Several sets of labels as one. `image_folders` are tried after the usual places."""
+    data, *more = (read_labels(path, last=image_folders) for path in paths)
+    for other in more:
+        data.frames.extend(other.frames)
+        data.notes.left_out.update(other.notes.left_out)
+        data.notes.assumed.update(other.notes.assumed)
+        data.notes.declared.extend(other.notes.declared)
+        data.notes.unlabelled.extend(other.notes.unlabelled)
+    return data
+
+
 def divide(data: RawData, settings: SplitSettings) -> dict[str, list[RawFrame]]:
     """The paper's rule: without a labelled test split, the last training frames become one."""
     rng = np.random.default_rng(settings.seed)
@@ -69,6 +77,11 @@ def divide(data: RawData, settings: SplitSettings) -> dict[str, list[RawFrame]]:
     if settings.test_on == "val" and val:
         data.notes.left_out["test images, since split.test_on is val"] += len(test)
         val, test = [], val
+    if not test and not settings.draw_test:
+        raise AldetError(
+            "The data has no labelled test split, and this protocol needs its own. Add it (VOC07's "
+            "is the archive VOCtest_06-Nov-2007.tar), or set split.draw_test to true."
+        )
     if settings.trainval:
         train, val = train + val, []
     if settings.skip_empty:

@@ -1,9 +1,11 @@
 """Stored records: versioned, and written whole or not at all."""
 
+import json
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +16,7 @@ from numpy.typing import NDArray
 from aldet.records.errors import AldetError
 
 FORMAT = 3  # each format only adds fields, whose defaults are what the earlier ones meant
+LISTING = ".aldet-files.json"  # the files that aldet last wrote into a folder
 
 Record = TypeVar("Record")
 
@@ -35,6 +38,37 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         remove(scratch)
+
+
+@contextmanager
+def updating(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder. Its files replace those written last time, and all others stay."""
+    scratch, listing = folder.with_name(f".partial-{os.getpid()}-{folder.name}"), folder / LISTING
+    remove(scratch)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        names = sorted(file.name for file in scratch.iterdir())
+        earlier = json.loads(listing.read_bytes()) if listing.is_file() else []
+        for file in list(folder.glob("*")):
+            if file.name in earlier and file.name not in names:
+                file.unlink()
+        (scratch / LISTING).write_text(json.dumps(names))
+        for name in [LISTING, *names]:
+            with replacing(folder / name) as new:
+                shutil.move(scratch / name, new)
+    finally:
+        remove(scratch)
+
+
+def back_up(file: Path) -> Path:
+    """Keep a copy as NAME.bak, or NAME.bak2 and so on. No earlier copy is ever replaced."""
+    content = file.read_bytes()
+    copies = (file.with_name(f"{file.name}.bak{n if n > 1 else ''}") for n in count(1))
+    copy = next(each for each in copies if not each.exists() or each.read_bytes() == content)
+    with replacing(copy) as scratch:
+        scratch.write_bytes(content)
+    return copy
 
 
 def remove(path: Path) -> None:

@@ -81,7 +81,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Difficulty:
-    """The final model's AP50 on each pool image that has a box: data/final/difficulty.json."""
+    """The final model's AP50 on each pool image that has a box: final/difficulty.json."""
 
     ap50: dict[str, float]
 
@@ -104,6 +104,6 @@ class Example:
 
 @dataclass(frozen=True)
 class Examples:
-    """The index data/final/examples.json. It is empty for a strategy that asks no model."""
+    """The index aldet-build/final/examples.json. It is empty for a strategy that asks no model."""
 
     examples: list[Example]

@@ -31,6 +31,7 @@ class DataSettings(Section):
     path: Annotated[str, Field(min_length=1)]
     labels: str | list[str] | None
     classes: ClassSet
+    linked: dict[Annotated[str, Field(pattern=r"^link\d+$")], str] = {}
 
     @property
     def label_paths(self) -> list[str]:
@@ -50,6 +51,7 @@ class SplitSettings(Section):
     val: Whole | None
     trainval: bool
     test_on: Literal["test", "val"]
+    draw_test: bool = True
     skip_empty: bool
     shuffle: bool
     group: str | None

@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
-from aldet.records.files import replacing, save
+from aldet.records.files import save, updating
 from aldet.report import results_table
 from aldet.report.drawing import Drawn, draw_all
 from aldet.report.figures.chart import DPI
@@ -43,7 +43,7 @@ def write_comparison(results: Results, experiments: list[str], root: Path) -> li
         results_table.models([*arms, *results.ceilings]),
         results_table.by_images(arms),
     ]
-    with replacing(root / "plots" / "comparison") as folder:
+    with updating(root / "plots" / "comparison") as folder:
         write_csv(results_table.numbers(comparison.strategies), folder / "results.csv")
         filled = [table for table in tables if table.rows]
         (folder / "results.md").write_text("\n".join(t.markdown() for t in filled), "utf-8")

@@ -1,6 +1,7 @@
 """A study on disk: its settings, where each step's files lie, and the small ones' records."""
 
 import os
+import re
 import zlib
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from aldet.records.workspace import Workspace, exclusive
 from aldet.study.settings import Settings, cycle_name, load_settings
 
 OWN = ".aldet"  # what neither git nor DVC keeps, and what can always be made again
+BUILD = "aldet-build"  # the stages' outputs, which DVC deletes and restores at will
+GENERATED = Path(BUILD, "generated")
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ class Study:
         return self.root / self.settings.data.path
 
     def built(self, name: str) -> Path:
-        return self.root / "data" / name
+        return self.root / BUILD / name
 
     def labels_file(self, split: str) -> Path:
         return self.built(f"labels/{split}.npz")
@@ -172,15 +175,20 @@ class Study:
         """A step's state stays until the next needs room: by then DVC has recorded its outputs."""
         unfinished = Path(os.environ.get("ALDET_UNFINISHED", self.root / OWN / "unfinished"))
         own, train = unfinished / f"{step}-{cycle_name(cycle)}", self.settings.train
-        for other in set(unfinished.glob("*-c[0-9]*")) - {own}:
-            remove(other)
+        for other in set(unfinished.glob("*")) - {own}:
+            if re.fullmatch(r"[a-z_]+-c\d{2,}", other.name):
+                remove(other)
         features = features_folder(self.root) if train.fixed_features else None
         return Workspace(own, features, train.processes)
 
 
+def original(root: Path) -> Path:
+    """The user's own study, also while a queued or temporary experiment runs in a copy."""
+    return Path(os.environ.get("DVC_ROOT", root))
+
+
 def features_folder(root: Path) -> Path:
-    """DVC_ROOT is the user's own study, also while a queued experiment runs in a copy."""
-    shared = Path(os.environ.get("DVC_ROOT", root)) / OWN / "features"
+    shared = original(root) / OWN / "features"
     return Path(os.environ.get("ALDET_FEATURES", shared)).absolute()
 
 

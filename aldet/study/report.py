@@ -1,6 +1,6 @@
 """Writing the files that git tracks, and the run's figures."""
 
-from aldet.records.files import load, replacing, save
+from aldet.records.files import load, save, updating
 from aldet.records.results import Difficulty, Examples, Run
 from aldet.report.arms import group
 from aldet.report.drawing import draw_all
@@ -24,8 +24,7 @@ def report(study: Study) -> Run:
         difficulty=mean_difficulty([load(final / "difficulty.json", Difficulty)]),
         galleries={run.strategy: Gallery(load(final / "examples.json", Examples).examples, files)},
     )
-    with replacing(study.root / "plots" / "figures") as figures:
-        figures.mkdir()
+    with updating(study.root / "plots" / "figures") as figures:
         draw_all(results, figures, pdf=False)
     print_table(run)
     return run

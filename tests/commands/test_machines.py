@@ -7,7 +7,7 @@ import pytest
 from aldet.commands.experiments import read_experiments
 from aldet.commands.slots import slots
 from aldet.records.errors import AldetError
-from tests.making import checkout, shell
+from tests.making import checkout, commit, shell
 
 
 @pytest.mark.parametrize(
@@ -30,10 +30,13 @@ def test_more_processes_than_gpus_are_refused():
 
 
 def test_two_clones_share_a_grid_through_a_folder_remote_and_prune_it(tmp_path):
-    (first := tmp_path / "first").mkdir()
+    (first := tmp_path / "first/a subfolder").mkdir(parents=True)
     checkout(first, cycles=2)
+    (first / ".git").rename(first.parent / ".git")
+    commit(first)
     shell(tmp_path, "git", "clone", "--quiet", "--bare", "first", "shared.git")
-    shell(tmp_path, "git", "clone", "--quiet", "shared.git", second := tmp_path / "second")
+    shell(tmp_path, "git", "clone", "--quiet", "shared.git", "second")
+    second = tmp_path / "second/a subfolder"
     shell(first, "git", "remote", "add", "origin", tmp_path / "shared.git")
     for clone in (first, second):
         shell(clone, "dvc", "remote", "add", "--local", "--default", "store", tmp_path / "store")
@@ -58,3 +61,7 @@ def test_two_clones_share_a_grid_through_a_folder_remote_and_prune_it(tmp_path):
     assert "no pictures" not in shell(first, "aldet", "compare")
     stored = json.loads((first / "metrics/comparison.json").read_text())
     assert [each["seeds"] for each in stored["strategies"]] == [[0, 1], [0, 1]]
+
+    assert " 0.0 MB  models" in shell(first, "aldet", "prune")
+    shell(first, "dvc", "exp", "apply", "edges-s0")
+    assert "Running stage 'train@c01'" in shell(first, "dvc", "repro", "train@c01")

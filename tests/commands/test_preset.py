@@ -1,4 +1,5 @@
 import pytest
+from PIL import Image
 
 from aldet.commands.preset import write_preset
 from aldet.records.errors import AldetError
@@ -6,7 +7,8 @@ from aldet.study.folder import Study
 from aldet.study.prepare import prepare
 from aldet.study.preset import preset_names, preset_settings, preset_text
 from aldet.study.settings import load_settings
-from tests.writers import WRITERS, random_frames
+from tests.making import picture
+from tests.writers import WRITERS, random_frames, voc
 
 
 @pytest.mark.parametrize("name", preset_names())
@@ -28,7 +30,7 @@ def test_the_data_path_becomes_absolute_and_the_old_file_is_kept(tmp_path, monke
     (data / "Annotations/a.xml").touch()
     (tmp_path / "params.yaml").write_text("mine")
     monkeypatch.chdir(tmp_path)
-    write_preset(tmp_path, "bccd", data.relative_to(tmp_path), cycles=2)
+    write_preset(tmp_path, "bccd", [data.relative_to(tmp_path)], cycles=2)
     settings = load_settings(tmp_path / "params.yaml")
     assert (settings.data.path, settings.cycles) == (str(data), {"c01": "c00", "c02": "c01"})
     assert (tmp_path / "params.yaml.bak").read_text() == "mine"
@@ -40,7 +42,7 @@ def test_the_data_path_becomes_absolute_and_the_old_file_is_kept(tmp_path, monke
 )
 def test_a_refused_preset_writes_nothing(tmp_path, name, data, message):
     with pytest.raises(AldetError, match=message):
-        write_preset(tmp_path, name, data and tmp_path / data, None)
+        write_preset(tmp_path, name, [tmp_path / data] if data else [])
     assert not list(tmp_path.iterdir())
 
 
@@ -48,8 +50,37 @@ def test_a_refused_preset_writes_nothing(tmp_path, name, data, message):
 def test_a_custom_study_is_sized_and_prepared_from_any_format(tmp_path, kind):
     labels = WRITERS[kind](tmp_path / "data", random_frames(0, count=40))
     (root := tmp_path / "study").mkdir()
-    write_preset(root, "custom", labels)
+    write_preset(root, "custom", [labels])
     prepare(study := Study.open(root))
     assert (len(study.manifest.pool), len(study.manifest.test)) == (32, 8)
     assert (study.settings.acquire.batch, study.data) == (2, tmp_path / "data")
     assert max(study.settings.model.image_size) <= 120
+
+
+def test_hand_edits_survive_any_number_of_presets(tmp_path):
+    for edit in ("first", "second", "first"):
+        (tmp_path / "params.yaml").write_text(edit)
+        write_preset(tmp_path, "demo")
+        write_preset(tmp_path, "demo", cycles=1)
+    kept = [file.read_text() for file in sorted(tmp_path.glob("params.yaml.bak*"))]
+    assert kept == ["first", preset_text("demo"), "second"]
+
+
+def test_every_given_data_set_is_used(tmp_path):
+    parts = [
+        WRITERS[kind](tmp_path / f"data/{seed}", random_frames(seed, count=20))
+        for seed, kind in enumerate(list(WRITERS)[:2])
+    ]
+    for seed, image in enumerate(tmp_path.rglob("*.jpg")):
+        picture(image, Image.open(image).size, seed)
+    write_preset(tmp_path, "custom", parts)
+    prepare(study := Study.open(tmp_path))
+    assert (len(study.manifest.pool), len(study.manifest.test)) == (32, 8)
+    with pytest.raises(AldetError, match="from one folder"):
+        write_preset(tmp_path, "voc0712", parts)
+
+
+def test_data_among_the_built_files_is_refused(tmp_path):
+    labels = voc(tmp_path / "aldet-build/generated", random_frames(0, count=20))
+    with pytest.raises(AldetError, match="where runs delete files"):
+        write_preset(tmp_path, "custom", [labels])

@@ -7,6 +7,8 @@ import pytest
 
 from aldet.commands.grid import plan
 from aldet.commands.preset import write_preset
+from aldet.datasets.splits import make_splits
+from aldet.records.errors import AldetError
 from aldet.report import results_table
 from aldet.report.arms import group
 from aldet.report.figures.curves import learning_curves
@@ -59,13 +61,20 @@ def test_a_shortened_cycle(tmp_path, monkeypatch, name, layout, pool):
     monkeypatch.setattr(report, "draw_all", lambda *_, **__: [])
     layout(tmp_path / "download")
     (root := tmp_path / "study").mkdir()
-    write_preset(root, name, tmp_path / "download")
+    write_preset(root, name, [tmp_path / "download"])
     data = {"data": {"path": Study.open(root).settings.data.path}}
     study = Study(root, preset_settings(name, SHORT, data))
     run = run_study(study)
     assert (run.pool_images, len(study.manifest.test), run.strategy) == (pool, 2, "gmm")
     assert ([cycle.images for cycle in run.cycles], run.ended) == ([2, 3], "the budget is spent")
     assert json.loads((root / "metrics/run.json").read_text())["parameters"] > 22_943_936
+
+
+def test_voc07_without_its_test_archive_is_refused(tmp_path):
+    devkit(tmp_path)
+    (tmp_path / "VOC2007/ImageSets/Main/test.txt").unlink()
+    with pytest.raises(AldetError, match="VOCtest_06-Nov-2007"):
+        make_splits(tmp_path / "VOC2007", "data", preset_settings("voc07").split)
 
 
 def on_voc0712(strategy, **changes):

@@ -100,7 +100,7 @@ def test_the_pretrained_model_can_choose_the_first_batch(finished, run):
 def test_settings_that_do_not_fit_the_data_stop_before_training(run, tmp_path, changes, message):
     with pytest.raises(AldetError, match=message):
         run(**changes)
-    assert not (tmp_path / "data/models").exists()
+    assert not (tmp_path / "aldet-build/models").exists()
 
 
 def test_divergence_leaves_no_model(copy):

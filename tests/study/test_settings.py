@@ -6,6 +6,7 @@ from aldet.study.check import check
 from aldet.study.folder import Study
 from aldet.study.preset import preset_text
 from aldet.study.settings import load_settings
+from tests.writers import random_frames, voc
 
 
 def edited(folder, old, new):
@@ -37,13 +38,23 @@ def edited(folder, old, new):
         ("weights: none", "weights: coco", "fit only backbone resnet50"),
         ("weights: none", "weights: mine.pth", "put the file in weights/"),
         ("target_ap50: null", "target_ap50: 50", "less than or equal to 1"),
-        ("path: data/generated", "path: nowhere", "nowhere does not exist"),
-        ("path: data/generated", "path: .", "no labels in a known layout"),
+        ("path: aldet-build/generated", "path: nowhere", "nowhere does not exist"),
+        ("path: aldet-build/", "path: data/", "set data.path to aldet-build/generated"),
+        ("path: aldet-build/generated", "path: .", "no labels in a known layout"),
     ],
 )
 def test_a_wrong_setting_is_named(tmp_path, old, new, message):
     with pytest.raises(AldetError, match=message):
         check(Study.open(edited(tmp_path, old, new)))
+
+
+def test_a_linked_folder_must_be_listed(tmp_path):
+    labels = voc(tmp_path / "data", random_frames(0))
+    labels.symlink_to(labels.rename(tmp_path / "elsewhere"))
+    (tmp_path / "data/loop").symlink_to(tmp_path / "data")
+    study = Study.open(edited(tmp_path, "path: aldet-build/generated", "path: data"))
+    with pytest.raises(AldetError, match=r'linked: \{"link1": "xml"\}'):
+        check(study)
 
 
 def test_a_rate_as_dvc_writes_it_is_a_number(tmp_path):

@@ -27,7 +27,8 @@ def preset(
         ),
     ],
     data: Annotated[
-        Path | None, typer.Option(help="The labels: a file, or the data set's folder.")
+        list[Path] | None,
+        typer.Option(help="The labels: a file, or the data set's folder. Repeat it for more."),
     ] = None,
     cycles: Annotated[
         int | None, typer.Option(min=0, max=999, help="Acquisition cycles after the first batch.")
@@ -38,10 +39,10 @@ def preset(
     image_folders: ImageFolders = None,
     detector: Annotated[str | None, typer.Option(help="faster_rcnn or ssd.")] = None,
 ) -> None:
-    """Write a complete params.yaml. The old one is kept as params.yaml.bak."""
+    """Write a complete params.yaml. The old one is kept as params.yaml.bak, .bak2 and so on."""
     from aldet.commands.preset import write_preset
 
-    write_preset(_study_folder(), name, data, cycles, group, image_folders or [], detector)
+    write_preset(_study_folder(), name, data or [], cycles, group, image_folders or [], detector)
     print(
         f"Wrote params.yaml for {name}. Run the study, then make it the baseline that\n"
         "`dvc plots diff` compares experiments with:\n\n"
@@ -119,7 +120,7 @@ def prune(
 
 
 def repair() -> None:
-    """Remove DVC's lock files if a kill or a full disk has cut them off."""
+    """Set DVC's lock files aside if a kill or a full disk has cut them off."""
     from aldet.commands.repair import repair
 
     repair(_study_folder())

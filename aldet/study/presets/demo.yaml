@@ -23,11 +23,12 @@ stop:
 
 data:
   name: generated streets  # shown in figures
-  path: data/generated  # the folder that holds the images and labels
+  path: aldet-build/generated  # the folder that holds the images and labels
   labels: null  # the label file or folder within it, or a list; null finds the only one
   classes: data  # those the data has; for BDD100K also paper (13), official (10) or three
+  linked: {}  # folders within the path that are symbolic links, for DVC to watch
 
-generate:  # the street scenes drawn into data/generated
+generate:  # the street scenes drawn into aldet-build/generated
   train: 600
   val: 150
   seed: 0
@@ -38,6 +39,7 @@ split:
   val: null  # likewise
   trainval: false  # true adds the data's validation images to the pool, as on VOC
   test_on: test  # or val, where the test labels are not public, as on COCO
+  draw_test: true  # false refuses data that has no test split of its own
   skip_empty: false  # true leaves images without a box out of the pool
   shuffle: false  # true draws the test images at random, in place of the last
   group: null  # keep each video, folder, or value of a named attribute within one split

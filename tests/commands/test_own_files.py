@@ -1,0 +1,63 @@
+"""No command deletes or changes a file that it did not write."""
+
+import shutil
+
+import pytest
+
+from aldet.commands.checkpoints import BULKY
+from aldet.commands.prune import prune
+from aldet.commands.repair import repair
+from aldet.records.errors import AldetError
+from aldet.records.files import updating
+from aldet.study.preset import preset_text
+from tests.making import ROOT, checkout, shell
+from tests.writers import put
+
+
+def test_a_report_replaces_only_its_own_files(tmp_path):
+    put(tmp_path / "plots/notes.md", "mine")
+    for names in (["a.png", "b.png"], ["b.png", "c.png"]):
+        with updating(tmp_path / "plots") as scratch:
+            for name in names:
+                put(scratch / name, names[0])
+    found = {file.name: file.read_text() for file in tmp_path.glob("plots/[!.]*")}
+    assert found == {"notes.md": "mine", "b.png": "b.png", "c.png": "b.png"}
+
+
+def test_repair_leaves_a_merge_conflict_and_keeps_a_damaged_lock(tmp_path):
+    put(tmp_path / "params.yaml", preset_text("demo"))
+    lock = put(tmp_path / "dvc.lock", "<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> other\n")
+    with pytest.raises(AldetError, match="merge conflict"):
+        repair(tmp_path)
+    assert lock.is_file()
+    put(lock, "cut: [")
+    repair(tmp_path)
+    assert [(f.name, f.read_text()) for f in tmp_path.glob("dvc*")] == [("dvc.lock.bak", "cut: [")]
+
+
+def test_prune_takes_only_what_aldet_wrote(tmp_path, monkeypatch):
+    checkout(tmp_path)
+    monkeypatch.setenv("ALDET_FEATURES", str(tmp_path / "disk"))
+    store = f"disk/{'a' * 16}"
+    ours = [f"{store}/{'b' * 16}-64x36", "aldet-build/models/.partial-12-c01"]
+    theirs = [f"{store}/photo.jpg", f"disk/{'c' * 16}", "data/.partial-12-zip", "plots/.partial-a"]
+    for name in ours + theirs:
+        put(tmp_path / name, "")
+    prune(tmp_path, delete=True)
+    assert [name for name in ours + theirs if (tmp_path / name).exists()] == theirs
+
+
+def test_prune_finds_the_models_of_older_experiments():
+    lock = "    - path: data/models/c02\n      hash: md5\n      md5: 12ab.dir\n"
+    assert BULKY.findall(lock) == [("02", "12ab.dir")]
+
+
+@pytest.mark.parametrize(("outer", "made"), [(None, True), ("", False), ("*", True)])
+def test_make_starts_a_repository_only_where_none_serves(tmp_path, outer, made):
+    study = put(tmp_path / "study/dvc.yaml", "").parent
+    shutil.copy(ROOT / "Makefile", study)
+    if outer is not None:
+        shell(tmp_path, "git", "init", "--quiet")
+        put(tmp_path / ".gitignore", outer)
+    shell(study, "make", "repository")
+    assert (study / ".git").is_dir() == made
