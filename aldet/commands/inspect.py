@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aldet.datasets.classes import class_map, misspelt
+from aldet.datasets.classes import Typo, class_map, likely_typos, misspelt
 from aldet.datasets.examine import Fault, examine, repeats
 from aldet.datasets.raw import RawFrame
 from aldet.datasets.recognise import read_labels
@@ -22,13 +22,14 @@ def inspect(path: Path, image_folders: list[Path], draw: Path | None = None) -> 
     if draw and (draw.exists() or draw.suffix.lower() not in (".png", ".jpg")):
         raise AldetError(f"--draw needs a new file that ends in .png or .jpg, and {draw} is not.")
     data = read_labels(path, image_folders)
+    data.notes.left_out["images of a split without public labels"] += len(data.notes.unlabelled)
     results = examine(data.frames, decode=len(data.frames) <= MOST_DECODED)
     if len(results) > MOST_DECODED:
         data.notes.assumed["images were checked by their headers alone"] = len(results)
     # A frame whose image is missing still has its labels counted.
     frames = [each.frame if isinstance(each, Fault) else each for each in results]
     sized = [f.sized(f.size or (1000, 1000)) if f.fractions else f for f in frames]
-    labels = tabulate(sized, class_map("data", frames), data.notes)
+    labels = tabulate(sized, class_map("data", frames, data.classes.names), data.notes)
     if draw:
         _draw([each for each in results if isinstance(each, RawFrame)], path, draw)
     classes = Counter(labels.class_names[index] for index in labels.classes.tolist())
@@ -38,7 +39,7 @@ def inspect(path: Path, image_folders: list[Path], draw: Path | None = None) -> 
         "boxes": len(labels.boxes),
         "images_without_boxes": len(frames) - len(np.unique(labels.image)),
         "crowd_or_difficult_boxes": int((~labels.counted).sum()),
-        "classes": dict(classes.most_common()),
+        "classes": {name: classes[name] for name in labels.class_names},
         "splits": dict(Counter(frame.split for frame in frames if frame.split)),
         "sizes": dict(Counter(f"{f.size[0]}x{f.size[1]}" for f in frames if f.size).most_common()),
         "attributes": {
@@ -49,7 +50,8 @@ def inspect(path: Path, image_folders: list[Path], draw: Path | None = None) -> 
         "notes": dict(+data.notes.assumed),
         "faults": [each.message for each in results if isinstance(each, Fault)]
         + repeats(frames)
-        + misspelt(labels.class_names),
+        + misspelt(data.classes.used),
+        "likely_typos": dict(likely_typos([data.classes])),
     }
 
 
@@ -67,6 +69,7 @@ def in_words(found: dict[str, Any]) -> str:
     lines += [f"  {name}: {text}" for name, text in [*rows.items(), *attributes] if text]
     lines += [f"Left out: {count:,} {what}" for what, count in found["left_out"].items()]
     lines += [f"Note: {count:,} {what}" for what, count in found["notes"].items()]
+    lines += [f"Check: {Typo(*pair)}" for pair in found["likely_typos"].items()]
     if faults := found["faults"]:
         lines.append(f"{len(faults):,} faults would stop training:{first_few(faults, 10)}")
     if any(" is missing, " in fault for fault in faults):

@@ -37,6 +37,10 @@ class ClassList:
     ids: dict[str, int]  # of the classes that the labels number
     boxes: Counter[str]
 
+    @property
+    def used(self) -> list[str]:
+        return [name for name in self.names if self.boxes[name]]
+
     @classmethod
     def of(
         cls, declared: Sequence[tuple[str, int | None]], frames: Iterable[RawFrame]

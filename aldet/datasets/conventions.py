@@ -23,6 +23,10 @@ def check_convention(frames: list[RawFrame]) -> None:
             "by the image's size: this format takes pixels."
         )
     drawn = (start != end).any(axis=1)  # [0, 0, 0, 0] stands for no box in some files
+    # Boxes are drawn backwards now and then. With sizes in place of corners, most are.
+    backwards = (end < start).any(axis=1)
+    if backwards.mean() < 0.25:
+        start, end = np.minimum(start, end), np.maximum(start, end)
     impossible = _impossible(start, end, limits) & drawn
     if impossible.sum() < min(ENOUGH, max(2, len(boxes) / 2)):
         return

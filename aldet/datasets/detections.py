@@ -1,19 +1,27 @@
-"""Any detector's output: COCO results, Scalabel, or YOLO text with confidences."""
+"""Any detector's output, with each box on the right image and in the labels' classes."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 from aldet.datasets.classes import match_classes
-from aldet.datasets.formats.yolo import read_yolo
-from aldet.datasets.locate import FileIndex, walk
+from aldet.datasets.formats.coco_results import Results
+from aldet.datasets.formats.yolo_config import NAME_FILES, find_config, find_names, read_names
+from aldet.datasets.formats.yolo_detections import read_yolo_detections
+from aldet.datasets.locate import FileIndex, stem, walk
+from aldet.datasets.numbering import (
+    COCO_IDS,
+    Numbering,
+    classes_of_results,
+    images_by_id,
+    unexplained,
+)
 from aldet.datasets.raw import ClassNumbers, ImageIds, Notes, RawFrame, RowLayout
 from aldet.datasets.recognise import RawData, declared_classes, recognise
 from aldet.records.errors import AldetError
 
-COCO_DIGITS = 12  # 000000000139.jpg
+KNOWN = "COCO results, Scalabel, MegaDetector's JSON, or YOLO text with confidences"
+NAMELESS_CLASSES = 10_000  # how many classes YOLO labels without names are taken to have
 
 
 @dataclass(frozen=True)
@@ -41,78 +49,36 @@ def read_detections(
     Without labels all are kept, and `notes.declared` gets the list that the file declares.
     """
     declared = declared_classes(labels).names
+    match_classes([], declared, options.class_map)  # refuses a wrong mapping before a long read
+    skipped = notes.left_out.total()
+    frames = _Reader(path, images, notes, labels, options, coco_ids or {}).frames()
     target: dict[str, str | None] = {}
     given = kept = 0
-    for frame in _frames(path, images, notes, labels[0] if labels else None, coco_ids or {}):
+    usable = False
+    for frame in frames:
+        _check_scores(frame)
         if new := {box.category for box in frame.boxes} - target.keys():
             target |= dict.fromkeys(new) | match_classes(new, declared, options.class_map)
-        boxes = [b._replace(category=name) for b in frame.boxes if (name := target[b.category])]
+        boxes = [
+            box if name == box.category else box._replace(category=name)
+            for box in frame.boxes
+            if (name := target[box.category])
+        ]
         given, kept = given + len(frame.boxes), kept + len(boxes)
+        usable = usable or any(box.has_area for box in boxes)
         yield replace(frame, boxes=boxes)
+
     others = ", ".join(sorted(name for name in target if not target[name])[:10])
     if given and not kept:
         raise AldetError(
             f"No class of {path} ({others}) is one of the labels' ({', '.join(declared[:10])}). "
             "Match them with --class-map OLD=NEW."
         )
+    if not usable and (given or notes.left_out.total() > skipped):
+        raise AldetError(
+            f"{path} has records, but not one is a box with an area on these images. Give {KNOWN}."
+        )
     notes.left_out[f"detections of classes that the labels lack: {others}"] += given - kept
-
-
-def _frames(
-    path: Path,
-    images: FileIndex,
-    notes: Notes,
-    labels: RawData | None,
-    coco_ids: Mapping[str, Path],
-) -> Iterator[RawFrame]:
-    if path.is_dir() and not any(file.stat().st_size for file in walk(path)):
-        return  # what YOLO leaves when it has found nothing
-    source = recognise(path)
-    if labels and labels.format == source.format:
-        # Class numbers mean the labels' classes only within one format: others count from 0 or 1.
-        notes.class_ids.update(labels.notes.class_ids)
-    if source.format == "YOLO":
-        source = replace(source, reader=partial(read_yolo, scored=True))
-    elif source.format not in ("COCO", "Scalabel", "CVAT"):
-        raise AldetError(
-            f"{path} is {source.format}, which has no confidences. Give detections as COCO "
-            "results, Scalabel, or YOLO text with a confidence at the end of each row."
-        )
-    numbered: dict[str, list[Path]] = defaultdict(list)
-    for image in (image for image in images.paths if image.stem.isdecimal()):
-        numbered[str(int(image.stem))].append(image)
-
-    seen: set[Path] = set()
-    classes: set[str] = set()
-    strangers, guessed = [], []
-    for frame in source.frames(notes):
-        _check_scores(frame)
-        classes.update(box.category for box in frame.boxes)
-        # Bare COCO results name an image by the labels' id, or by the number that is its name.
-        bare = frame.key == frame.name
-        if bare and frame.name in coco_ids:
-            found: Path | None = coco_ids[frame.name]
-        elif bare and not coco_ids and len(numbered.get(frame.name, [])) == 1:
-            guessed.append(found := numbered[frame.name][0])
-        else:
-            found = images.find(frame.name, frame.split)
-        if found in seen:
-            raise frame.fault(f"is a second entry for {found}. Give each image's folder too.")
-        if found:
-            seen.add(found)
-            yield replace(frame, path=found)
-        else:
-            strangers.append(frame.name)
-
-    # Ids that only partly fit the names are a count of their own, unless the names are COCO's.
-    if strangers and (not seen or (guessed and len(guessed[0].stem) != COCO_DIGITS)):
-        raise AldetError(
-            f"{path} is about other images, such as {strangers[0]!r}. Give each detection its "
-            "image's file name; in COCO results, as image_id or file_name."
-        )
-    notes.assumed["image ids were taken as the numbers in file names"] += len(guessed)
-    notes.left_out["images that only the detections have"] += len(strangers)
-    _refuse_shifted_classes(classes, notes.class_ids, path)
 
 
 def _check_scores(frame: RawFrame) -> None:
@@ -123,14 +89,113 @@ def _check_scores(frame: RawFrame) -> None:
             )
 
 
-def _refuse_shifted_classes(classes: set[str], names: dict[str, str], path: Path) -> None:
-    """Some tools count classes from 0 and others from 1."""
-    ids = {name: key for key, name in names.items()}
-    keys = {ids.get(name, name) for name in classes}
-    if keys <= names.keys() or not all(key.isdecimal() for key in keys):
-        return
-    if any({str(int(key) + shift) for key in keys} <= names.keys() for shift in (-1, 1)):
-        raise AldetError(
-            f"{path} has the class {min(keys - names.keys())}, which the labels lack, and all its "
-            "classes would fit if they were one off. Number them as the labels do."
-        )
+@dataclass(frozen=True)
+class _Reader:
+    path: Path
+    images: FileIndex
+    notes: Notes
+    labels: Sequence[RawData]
+    options: DetectionOptions
+    coco_ids: Mapping[str, Path]
+
+    def frames(self) -> Iterator[RawFrame]:
+        """Those about `images`, with classes by the detector's names."""
+        seen: set[Path] = set()
+        strangers = []
+        for frame, found in self._located():
+            if found in seen:
+                raise frame.fault(f"is a second entry for {found}. Give each image's folder too.")
+            if found:
+                seen.add(found)
+                yield replace(frame, path=found)
+            else:
+                strangers.append(frame.name)
+        if strangers and not seen:
+            raise AldetError(
+                f"{self.path} is about other images, such as {strangers[0]!r}. Give each detection "
+                "its image's file name; in COCO results, as image_id or file_name."
+            )
+        self.notes.left_out["images that only the detections have"] += len(strangers)
+
+    def _located(self) -> Iterator[tuple[RawFrame, Path | None]]:
+        if self.path.is_dir() and not any(map(_has_content, walk(self.path))):
+            return  # what YOLO leaves when it has found nothing
+        source = recognise(self.path, "detections", KNOWN)
+        if source.format == "COCO results":
+            for path in source.paths:
+                yield from self._results(Results(path))
+            return
+        if source.format == "YOLO":
+            frames = self._text(source.paths[0])
+        elif source.format in ("COCO", "Scalabel", "CVAT", "MegaDetector"):
+            frames = source.frames(self.notes)
+        else:
+            raise AldetError(f"{self.path} is {source.format}, without confidences. Give {KNOWN}.")
+        for frame in frames:
+            yield frame, self.images.find(frame.name, frame.split)
+
+    def _numbering(self, own: Mapping[int, str], highest: int) -> Numbering | None:
+        """None if class numbers stay numbers. `own` is the list that came with the detections."""
+        if self.options.detector_classes:
+            own = read_names(self.options.detector_classes)
+        if own:
+            self.notes.declare(own)
+            return Numbering.of_names(own)
+        mapped = any(map(str.isdecimal, self.options.class_map)) and not self.options.class_numbers
+        return Numbering.of_labels(self.labels, highest) if self.labels and not mapped else None
+
+    def _text(self, path: Path) -> Iterator[RawFrame]:
+        names, stated = {}, self.options.class_numbers
+        if numbering := self._numbering(find_names(path), NAMELESS_CLASSES):
+            if not stated and numbering.format != "YOLO":
+                raise unexplained(self.path)
+            names = numbering.table(stated or "from-0")
+            if not stated:
+                self.notes.other_readings.append(("class_numbers", "from-1"))
+        yolo = (data.path for data in self.labels if data.format == "YOLO")
+        places = filter(None, [self.options.detector_classes, path, *yolo])
+        config = next(filter(None, map(find_config, places)), None)
+        return read_yolo_detections(path, names, config, self.options.rows, self.notes)
+
+    def _results(self, results: Results) -> Iterator[tuple[RawFrame, Path | None]]:
+        ids, numbers = results.bare_ids, results.class_numbers
+        stated = self.options.image_ids
+        reading, by_id = images_by_id(ids, self.images, self.coco_ids, stated, results.path)
+        if reading == "names" and not stated:
+            as_numbers = sum(map(str.isdecimal, by_id))
+            self.notes.assumed["image ids were taken as the numbers in file names"] += as_numbers
+        names: dict[int, str] = {}
+        # A file about other images is refused for that, whatever its classes.
+        if numbers and (by_id or not ids):
+            bare_stems = reading == "names" and all(stem(key) == key for key in ids)
+            names = self._result_classes(results, bare_stems if ids else results.ids_are_stems)
+        for frame in results.frames(names, self.notes):
+            yield frame, by_id.get(frame.key) if frame.key else self.images.find(frame.name)
+
+    def _result_classes(self, results: Results, by_stem: bool) -> dict[int, str]:
+        """`by_stem` is the mark of Ultralytics, which names an image by its file's stem."""
+        numbers = results.class_numbers
+        if not (numbering := self._numbering({}, min(max(numbers), NAMELESS_CLASSES))):
+            return {}
+        if self.options.class_numbers:
+            return numbering.table(self.options.class_numbers)
+        readings: list[ClassNumbers] = []
+        if numbering.format == "COCO":
+            readings = ["ids", "from-1"] if by_stem else ["ids"]
+        elif numbering.format == "YOLO":
+            if len(numbering.ids) == len(COCO_IDS) and self._on_coco_itself():
+                return dict(zip(COCO_IDS, numbering.table("ids").values(), strict=True))
+            # Ultralytics went over to counting from 1 before it began to write file_name.
+            recent = by_stem and not results.bare_ids and 0 not in numbers
+            readings = ["from-1"] if recent else ["from-0", "from-1"]
+        return classes_of_results(numbers, numbering, readings, results.path, self.notes)
+
+    def _on_coco_itself(self) -> bool:
+        """For COCO's own validation images, Ultralytics writes COCO's category ids."""
+        yolo = (data.path for data in self.labels if data.format == "YOLO" and data.path)
+        places = (place for c in map(find_config, yolo) if c for _, place in c.places)
+        return any(Path(place).name == "val2017.txt" for place in places)
+
+
+def _has_content(file: Path) -> bool:
+    return file.stat().st_size > 0 and not any(map(file.match, NAME_FILES))

@@ -2,11 +2,12 @@
 
 import filecmp
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain, takewhile
 from pathlib import Path
 
@@ -17,6 +18,16 @@ from aldet.records.errors import AldetError
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 IMAGE_FOLDERS = {"images", "image", "imgs", "img", "jpegimages"}
 BATCH_FILE = "batch.json"  # marks a folder that `aldet select` wrote
+# Label Studio puts eight random hex digits before an uploaded file's name. A date is not that.
+UPLOAD_PREFIX = re.compile(r"(?!(19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(-|__)(?=.)")
+
+
+class AmbiguousNameError(AldetError):
+    def __init__(self, name: str, first: Path, second: Path) -> None:
+        super().__init__(
+            f"{name!r} could mean {first} or {second}. Give its folder and extension where it is "
+            "named, or rename one of the two."
+        )
 
 
 def walk(folder: Path) -> Iterator[Path]:
@@ -47,6 +58,13 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
 
 
+def _as_uploaded(name: str) -> tuple[bool, str]:
+    """Whether a stem has the prefix of an upload, and what uploading leaves of the rest."""
+    prefix = UPLOAD_PREFIX.match(name)
+    rest = name[prefix.end() :] if prefix else name
+    return bool(prefix), re.sub(r"[^-\w.]", "", rest.strip().replace(" ", "_"))
+
+
 class FileIndex:
     """Label files carry other machines' folders and other extensions, so names match by stem."""
 
@@ -59,7 +77,19 @@ class FileIndex:
         self._folders = {folded(path.parts[-2]) for path in self.paths if len(path.parts) > 1}
 
     def namesakes(self, name: str) -> list[Path]:
-        return self._by_stem.get(folded(stem(name)), [])
+        """Files of this name, or else those that have it before or after an upload."""
+        key = folded(stem(name))
+        if key in self._by_stem:
+            return self._by_stem[key]
+        prefixed, rest = _as_uploaded(key)
+        return self._by_upload.get((not prefixed, rest), [])
+
+    @cached_property
+    def _by_upload(self) -> dict[tuple[bool, str], list[Path]]:
+        found: dict[tuple[bool, str], list[Path]] = defaultdict(list)
+        for key, paths in self._by_stem.items():
+            found[_as_uploaded(key)] += paths
+        return found
 
     def find(self, name: str, split: str | None = None) -> Path | None:
         *folders, last = name.replace("\\", "/").split("/")
@@ -69,19 +99,17 @@ class FileIndex:
         if len(found) < 2:
             return found[0] if found else None
 
-        def likeness(path: Path) -> tuple[int, bool, bool, bool]:
+        def likeness(path: Path) -> tuple[int, bool, bool, bool, bool]:
             above = map(folded, path.parts[-2::-1])
             shared = sum(takewhile(bool, map(str.__eq__, folders[::-1], above)))
             in_split = bool(split) and split in map(split_named, path.parts[-3:-1])
-            return shared, in_split, path.name == last, path.stem == stem(last)
+            same_type = path.suffix == Path(last).suffix
+            return shared, in_split, path.name == last, path.stem == stem(last), same_type
 
         best, *others = sorted(found, key=likeness, reverse=True)
         for other in others:
             if likeness(other) == likeness(best) and not same_file(best, other):
-                raise AldetError(
-                    f"{name!r} could mean {best} or {other}. Give its folder and extension where "
-                    "it is named, or rename one of the two."
-                )
+                raise AmbiguousNameError(name, best, other)
         return best
 
 

@@ -1,5 +1,6 @@
 """What every reader gives: frames as their files state them, before any cleaning."""
 
+import cmath
 import math
 import re
 import unicodedata
@@ -30,6 +31,11 @@ class RawBox(NamedTuple):
     occluded: bool | None = None
     truncated: bool | None = None
     score: float | None = None  # in a file of detections
+
+    @property
+    def has_area(self) -> bool:
+        x1, y1, x2, y2 = self.corners
+        return x1 != x2 and y1 != y2
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,10 +82,16 @@ class Notes:
 
     left_out: Counter[str] = field(default_factory=Counter)
     assumed: Counter[str] = field(default_factory=Counter)
-    class_ids: dict[str, str] = field(default_factory=dict)  # the file's own id -> name
     # The classes that the files list, in order, each with its id if it has one.
     declared: list[tuple[str, int | None]] = field(default_factory=list)
     unlabelled: list[Path] = field(default_factory=list)  # a split without public labels
+    # Other ways in which detections could be read: a field of DetectionOptions, and its value.
+    other_readings: list[tuple[str, str]] = field(default_factory=list)
+
+    def declare(self, names: Mapping[int, str] | Mapping[str, str]) -> None:
+        """A file's list of classes, by their ids."""
+        for key, name in names.items():
+            self.declared.append((name, int(key) if str(key).isdecimal() else None))
 
     def lines(self) -> list[str]:
         counts = {"Left out": +self.left_out, "Note": +self.assumed}
@@ -97,14 +109,20 @@ def bounds(xs: Sequence[float], ys: Sequence[float]) -> Corners:
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def turned(corners: Corners, degrees: float, about: tuple[float, float]) -> Corners:
-    """The upright box around one that is turned clockwise."""
+def turned(corners: Corners, degrees: float, about: tuple[float, float] | None = None) -> Corners:
+    """The upright box around one that is turned clockwise, by default about its centre."""
     if not degrees:
         return corners
     x1, y1, x2, y2 = corners
-    pivot, turn = complex(*about), complex(math.cos(a := math.radians(degrees)), math.sin(a))
+    pivot = complex(*about) if about else complex(x1 + x2, y1 + y2) / 2
+    turn = cmath.rect(1, math.radians(degrees))
     points = [pivot + (complex(x, y) - pivot) * turn for x in (x1, x2) for y in (y1, y2)]
     return bounds([point.real for point in points], [point.imag for point in points])
+
+
+def widened(first: float, second: float, low: float, high: float) -> tuple[float, float]:
+    """Two edges, with `low` added to the lower and `high` to the higher. They keep their order."""
+    return (first + low, second + high) if first <= second else (first + high, second + low)
 
 
 def flagged(
@@ -113,10 +131,14 @@ def flagged(
     """A box with the flags found among its attributes, however they are capitalised."""
     if not given:
         return RawBox(tidy(category), corners, score=score)
-    flags = {name.lower(): _FLAG.get(str(value).strip().lower()) for name, value in given.items()}
+    flags = {name.lower(): is_set(value) for name, value in given.items()}
     crowd = any(flags.get(name) for name in ("crowd", "iscrowd", "ignored"))
     marks = bool(flags.get("difficult")), flags.get("occluded"), flags.get("truncated")
     return RawBox(tidy(category), corners, crowd, *marks, score)
+
+
+def is_set(flag: object) -> bool | None:
+    return _FLAG.get(str(flag).strip().lower())
 
 
 _FLAG = dict.fromkeys(["1", "1.0", "true", "yes"], True) | dict.fromkeys(

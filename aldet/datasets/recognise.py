@@ -9,20 +9,36 @@ from pathlib import Path
 import msgspec
 
 from aldet.datasets.classes import ClassList
-from aldet.datasets.formats import bdd100k, coco, cvat, label_studio, scalabel, voc, yolo
-from aldet.datasets.formats.yolo_entries import NOT_ROWS, row_files
+from aldet.datasets.formats import (
+    bdd100k,
+    coco,
+    coco_results,
+    cvat,
+    label_studio,
+    labelme,
+    megadetector,
+    scalabel,
+    voc,
+    yolo,
+)
+from aldet.datasets.formats.yolo_config import is_config
+from aldet.datasets.formats.yolo_entries import has_rows, is_about_rows, row_files
 from aldet.datasets.locate import IMAGE_FOLDERS, IMAGE_SUFFIXES, files_in, locate
-from aldet.datasets.parsing import read_json, read_xml, reading
+from aldet.datasets.parsing import check_limit, read_json, read_xml, reading
 from aldet.datasets.raw import Notes, RawFrame, split_named, split_of
 from aldet.records.errors import AldetError, first_few
 
-KNOWN = "BDD100K or Scalabel, COCO, Pascal VOC, YOLO, CVAT XML or Label Studio JSON"
+KNOWN = "BDD100K or Scalabel, COCO, Pascal VOC, YOLO, CVAT XML, LabelMe or Label Studio JSON"
 PRE_LABELS = ("predictions.coco.json", "predictions.cvat.xml")
+FILE_PER_IMAGE = ("Pascal VOC", "YOLO", "LabelMe")
 
 Reader = Callable[[Path, Notes], Iterator[RawFrame]]
 READERS: dict[str, Reader] = {
     "Scalabel": scalabel.read_scalabel,
     "COCO": coco.read_coco,
+    "COCO results": coco_results.read_coco_results,
+    "MegaDetector": megadetector.read_megadetector,
+    "LabelMe": labelme.read_labelme,
     "Label Studio": label_studio.read_label_studio,
     "CVAT": cvat.read_cvat,
     "Pascal VOC": voc.read_voc,
@@ -40,7 +56,7 @@ class Source:
     def frames(self, notes: Notes) -> Iterator[RawFrame]:
         for path in self.paths:
             # train.json beside val.json, or a folder for each
-            merged = path.is_file() and self.format not in ("Pascal VOC", "YOLO")
+            merged = path.is_file() and self.format not in FILE_PER_IMAGE
             split = split_named(path.stem, file=True) if merged else None
             if path != self.root and self.format != "YOLO":
                 split = split_of(path, self.root) or split
@@ -53,6 +69,7 @@ class RawData:
     format: str
     frames: list[RawFrame]
     notes: Notes
+    path: Path | None = None  # the first label file or folder
 
     @cached_property
     def classes(self) -> ClassList:
@@ -79,16 +96,16 @@ def read_labels(
             f"{path} holds a model's predictions, which nobody has checked. Import them into a "
             "labelling tool, and give its export."
         )
-    frames = list(source.frames(notes))
+    frames = _without_unlabelled_test(list(source.frames(notes)), notes)
     if not frames:
         reasons = first_few(notes.lines())
         raise AldetError(f"{path} holds no labelled image. Label some, and export again.{reasons}")
     scored = sum(box.score is not None for frame in frames for box in frame.boxes)
     notes.assumed["labels have a confidence, as a model's predictions do"] += scored
     if source.format == "BDD100K":
-        return RawData(source.format, frames, notes)
+        return RawData(source.format, frames, notes, source.root)
     frames = locate(frames, source.root, [_absolute(each) for each in image_folders], last)
-    if source.format not in ("Pascal VOC", "YOLO"):
+    if source.format not in FILE_PER_IMAGE:
         notes.assumed["images lie in another folder than their labels say"] += sum(
             map(_moved, frames)
         )
@@ -96,7 +113,17 @@ def read_labels(
     beside = {file for folder in {path.parent for path in used} for file in folder.glob("[!.]*")}
     omitted = [file for file in beside - used if file.suffix.lower() in IMAGE_SUFFIXES]
     notes.left_out["images that the labels omit"] += len(omitted)
-    return RawData(source.format, frames, notes)
+    return RawData(source.format, frames, notes, source.paths[0])
+
+
+def _without_unlabelled_test(frames: list[RawFrame], notes: Notes) -> list[RawFrame]:
+    """Competitions list their test images and keep the boxes to themselves."""
+    with_boxes = {frame.split for frame in frames if frame.boxes}
+    if not with_boxes or "test" in with_boxes:
+        return frames
+    kept = [frame for frame in frames if frame.split != "test"]
+    notes.left_out["test images, since that split has no box"] += len(frames) - len(kept)
+    return kept
 
 
 def _moved(frame: RawFrame) -> bool:
@@ -109,36 +136,38 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (resolving would leave a linked folder)
 
 
-def recognise(path: Path) -> Source:
+def recognise(path: Path, what: str = "labels", known: str = KNOWN) -> Source:
+    """`what` is wanted, in one of the `known` formats: both are for messages."""
     path = _absolute(path)
     if path.is_dir():
-        return _folder(path)
+        return _folder(path, what, known)
     if not path.is_file():
         raise AldetError(f"{path} does not exist. Check the path.")
-    if path.suffix.lower() in (".data", ".names") or NOT_ROWS.fullmatch(path.name):
+    if path.suffix.lower() in (".data", ".names") or is_about_rows(path):
         return Source("YOLO", path.parent, [path.parent], yolo.read_yolo)
     if found := _format(path):
         return Source(found, path.parent, [path], READERS[found])
-    raise AldetError(f"{path} is in no known format. Unpack or export it as {KNOWN}.")
+    raise AldetError(f"{path} is in no known format. Unpack or export it as {known}.")
 
 
-def _folder(root: Path) -> Source:
-    first = bdd100k.label_files(root, "train")[:1]
-    if first and ("100k" in str(first[0].relative_to(root)) or "det_" in first[0].name):
+def _folder(root: Path, what: str, known: str) -> Source:
+    if bdd100k.is_bdd100k(root):
         return Source("BDD100K", root, [root], bdd100k.read_bdd100k)
     layouts = sorted(
         path.parent for path in [*root.glob("Annotations"), *root.glob("*/Annotations")]
     )
     layouts = [path for path in layouts if files_in(path / "Annotations", {".xml"})]
     sources = [Source("Pascal VOC", path, [path], voc.read_voc_layout) for path in layouts]
-    configs = filter(yolo.is_config, sorted(root.glob("[!.]*")))
+    configs = filter(is_config, sorted(root.glob("[!.]*")))
     sources += [Source("YOLO", root, [path], yolo.read_yolo) for path in configs]
     sources = sources or _loose_files(root)
     if not sources:
-        raise AldetError(f"{root} holds no labels in a known layout. Give a path to {KNOWN}.")
+        for file in row_files(root):
+            check_limit(file)
+        raise AldetError(f"{root} holds no {what} in a known layout. Give a path to {known}.")
     if len(sources) > 1:
         choices = [f"{each.format}: {path}" for each in sources for path in _choices(each, root)]
-        raise AldetError(f"{root} holds several sets of labels. Give one:{first_few(choices, 8)}")
+        raise AldetError(f"{root} holds several sets of {what}. Give one:{first_few(choices, 8)}")
     return sources[0]
 
 
@@ -157,38 +186,38 @@ def _loose_files(root: Path) -> list[Source]:
         if found := _format(file):
             by_format.setdefault(found, []).append(file)
     sources = [Source(name, root, paths, READERS[name]) for name, paths in by_format.items()]
-    if (texts := row_files(root)) and any(map(_has_rows, texts)):
+    if (texts := row_files(root)) and any(map(has_rows, texts)):
         sources.append(Source("YOLO", root, [root], yolo.read_yolo))
     return sources
-
-
-def _has_rows(path: Path) -> bool:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        words = file.read(200).replace(",", " ").split()
-    return len(words) >= 5 and words[0].replace(".", "").isdigit()
 
 
 def _format(path: Path) -> str | None:
     match path.suffix.lower():
         case ".json":
-            with reading(path, "valid JSON"):
+            with reading(path):
                 return _json_format(path)
         case ".xml":
-            with reading(path, "valid XML"):
+            with reading(path):
                 return {"annotation": "Pascal VOC", "annotations": "CVAT"}.get(read_xml(path).tag)
-    return "YOLO" if path.suffix.lower() == ".txt" or yolo.is_config(path) else None
+    return "YOLO" if path.suffix.lower() == ".txt" or is_config(path) else None
 
 
 def _json_format(path: Path) -> str | None:
     """By its keys, or those of its first record. Nothing else of a large file is built."""
     content = read_json(path, list[msgspec.Raw] | dict[str, msgspec.Raw])
     if content == []:
-        return "COCO"  # the results of a detector that found nothing
+        return "COCO results"  # of a detector that found nothing
     keys = msgspec.json.decode(content[0]) if isinstance(content, list) else content
     if not isinstance(keys, dict):
         return None
-    if "image_id" in keys or keys.keys() >= {"images", "annotations"}:
+    if keys.keys() >= {"images", "annotations"}:
         return "COCO"
+    if isinstance(content, list) and keys.keys() & {"image_id", "file_name"}:
+        return "COCO results"
+    if "detection_categories" in keys or keys.keys() >= {"file", "detections"}:
+        return "MegaDetector"
+    if keys.keys() >= {"shapes", "imagePath"}:
+        return "LabelMe"
     if "data" in keys:
         return "Label Studio"
     if "annotation_id" in keys:

@@ -8,7 +8,8 @@ import numpy as np
 from aldet.datasets.classes import ClassMap
 from aldet.datasets.conventions import check_convention
 from aldet.datasets.locate import stem
-from aldet.datasets.raw import Notes, RawFrame
+from aldet.datasets.raw import Notes, RawBox, RawFrame
+from aldet.records.boxes import Floats
 from aldet.records.labels import UNKNOWN, Labels
 
 FLAGS = ("occluded", "truncated")
@@ -25,6 +26,12 @@ def image_ids(frames: list[RawFrame]) -> list[str]:
     return ids
 
 
+def corner_table(boxes: list[RawBox]) -> Floats:
+    """(N, 4) with the top left corner first, even of a box that was drawn backwards."""
+    points = np.array([box.corners for box in boxes], float).reshape(-1, 2, 2)
+    return np.sort(points, axis=1).reshape(-1, 4)
+
+
 def tabulate(frames: list[RawFrame], classes: ClassMap, notes: Notes, clip: bool = True) -> Labels:
     """Boxes are cut to their image, and those with no area go: they make the box loss NaN."""
     check_convention(frames)
@@ -39,7 +46,7 @@ def tabulate(frames: list[RawFrame], classes: ClassMap, notes: Notes, clip: bool
         class_names=classes.names,
         attributes=_attributes(frames, notes),
         image=np.repeat(np.arange(len(frames)), np.array([len(frame) for frame in kept], int)),
-        boxes=np.array([box.corners for box in boxes], float).reshape(-1, 4),
+        boxes=corner_table(boxes),
         classes=np.array([number[box.category] for box in boxes], np.int64),
         crowd=np.array([box.crowd or box.category in classes.ignored for box in boxes], bool),
         difficult=np.array([box.difficult for box in boxes], bool),
@@ -53,16 +60,24 @@ def tabulate(frames: list[RawFrame], classes: ClassMap, notes: Notes, clip: bool
         limits = np.array([(frame.size or (np.inf, np.inf)) * 2 for frame in frames]).reshape(-1, 4)
         labels = replace(labels, boxes=labels.boxes.clip(0, limits[labels.image]))
     usable = (labels.boxes[:, 2:] - labels.boxes[:, :2]).min(axis=1) > 0.01
-    notes.left_out["boxes that are inverted, empty or outside their image"] += int((~usable).sum())
+    notes.left_out["boxes that are empty or outside their image"] += int((~usable).sum())
     return labels.keep_boxes(usable)
 
 
 def _attributes(frames: list[RawFrame], notes: Notes) -> dict[str, list[str | None]]:
     attributes = {}
     for name in Counter(name for frame in frames for name in frame.attributes):
-        values = [frame.attributes.get(name) for frame in frames]
+        values = _one_spelling([frame.attributes.get(name) for frame in frames])
         if len(set(values) - {None}) > MOST_VALUES:
             notes.left_out[f"attribute with over {MOST_VALUES} values: {name}"] = 1
         else:  # the box histograms have these names already
             attributes[f"image {name}" if name in ("class", "size", *FLAGS) else name] = values
     return attributes
+
+
+def _one_spelling(values: list[str | None]) -> list[str | None]:
+    """Night and night are one condition, spelt as most images have it."""
+    commonest: dict[str, str] = {}
+    for value, _ in Counter(filter(None, values)).most_common():
+        commonest.setdefault(value.casefold(), value)
+    return [value and commonest[value.casefold()] for value in values]

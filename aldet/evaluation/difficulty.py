@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aldet.evaluation.matching import matcher
+from aldet.evaluation.matching import detection_limit, matcher
 from aldet.records.labels import Labels
 from aldet.records.predictions import Predictions
 
@@ -14,16 +14,17 @@ AT_ONCE = 2000  # images: matching a pool of 60,000 in one go takes gigabytes
 def ap50_by_image(labels: Labels, predictions: Predictions) -> dict[str, float]:
     """The mean over the classes present in each image. Images without a box have none."""
     found: dict[str, float] = {}
+    limit = detection_limit(labels, predictions)
     for start in range(0, len(labels.ids), AT_ONCE):
         some = labels.only(labels.ids[start : start + AT_ONCE])
         if some.counted.any():
             p, rows = predictions, predictions.image // AT_ONCE == start // AT_ONCE
             columns = p.image[rows] - start, p.boxes[rows], p.classes[rows], p.scores[rows]
-            found |= _ap50_by_image(some, Predictions(some.ids, *columns))
+            found |= _ap50_by_image(some, Predictions(some.ids, *columns), limit)
     return found
 
 
-def _ap50_by_image(labels: Labels, predictions: Predictions) -> dict[str, float]:
+def _ap50_by_image(labels: Labels, predictions: Predictions, limit: int) -> dict[str, float]:
     # hotcoco pools an image's classes, so each pair of image and class stands in as an image.
     classes = len(labels.class_names)
     true_pairs = labels.image * classes + labels.classes
@@ -33,6 +34,7 @@ def _ap50_by_image(labels: Labels, predictions: Predictions) -> dict[str, float]
     match = matcher(
         replace(labels, ids=ids, image=true_index),
         replace(predictions, ids=ids, image=index[len(true_pairs) :]),
+        limit,
     )
     summary = match(~labels.counted).image_diagnostics(iou_thr=0.5)["img_summary"]
     present = np.unique(true_index[labels.counted])

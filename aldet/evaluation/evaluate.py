@@ -6,7 +6,7 @@ from typing import Any
 import hotcoco
 import numpy as np
 
-from aldet.evaluation.matching import matcher
+from aldet.evaluation.matching import detection_limit, matcher
 from aldet.evaluation.voc_ap import voc_precision
 from aldet.records.boxes import Bools, Floats
 from aldet.records.labels import Labels
@@ -19,7 +19,7 @@ ERRORS = FALSE_POSITIVES | {"MISS": "Miss"}  # the paper's name -> hotcoco's
 
 def evaluate(labels: Labels, predictions: Predictions, metric: str = "coco") -> Evaluation:
     """Means are over the classes that have a true box. Slices and errors always follow COCO."""
-    match = matcher(labels, predictions)
+    match = matcher(labels, predictions, detection_limit(labels, predictions))
     matched = match(~labels.counted)
     precision, recall = _curves(matched)
     if metric == "voc07":

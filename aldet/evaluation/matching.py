@@ -11,9 +11,22 @@ from aldet.records.labels import Labels
 from aldet.records.predictions import Predictions
 
 MAX_AREA = 1e10  # COCO ignores a true box beyond this, and any prediction that matches it
+COCO_LIMIT = 100  # detections of a class in an image
 
 
-def matcher(labels: Labels, predictions: Predictions) -> Callable[[Bools], hotcoco.COCOeval]:
+def detection_limit(labels: Labels, predictions: Predictions) -> int:
+    """COCO's, unless an image has more objects of a class: then every detection counts."""
+
+    def most(of: Labels | Predictions) -> int:
+        pairs = of.image * len(labels.class_names) + of.classes
+        return int(np.unique(pairs, return_counts=True)[1].max(initial=0))
+
+    return COCO_LIMIT if most(labels) <= COCO_LIMIT else max(COCO_LIMIT, most(predictions))
+
+
+def matcher(
+    labels: Labels, predictions: Predictions, limit: int
+) -> Callable[[Bools], hotcoco.COCOeval]:
     """COCO's matching, given which true boxes to ignore. The predictions are loaded once."""
     if labels.ids != predictions.ids:
         raise ValueError("the labels and the predictions are of different images")
@@ -23,7 +36,7 @@ def matcher(labels: Labels, predictions: Predictions) -> Callable[[Bools], hotco
         matched = hotcoco.COCOeval(_truth(labels, ignored), found, "bbox")
         # The small, medium and large ranges would quadruple the work, and nothing reads them.
         matched.params.area_rng, matched.params.area_rng_lbl = [[0, MAX_AREA]], ["all"]
-        matched.params.max_dets = [100]
+        matched.params.max_dets = [limit]
         matched.evaluate()
         return matched
 

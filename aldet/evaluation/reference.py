@@ -7,7 +7,7 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from aldet.evaluation.matching import MAX_AREA, result_rows
+from aldet.evaluation.matching import MAX_AREA, detection_limit, result_rows
 from aldet.records.boxes import xywh
 from aldet.records.labels import Labels
 from aldet.records.predictions import Predictions
@@ -40,7 +40,8 @@ def reference_ap(
         truth.createIndex()
         matched = COCOeval(truth, truth.loadRes(result_rows(predictions)), "bbox")
         if not stock:
-            matched.params.areaRng, matched.params.maxDets = [[0, MAX_AREA]], [100]
+            matched.params.areaRng = [[0, MAX_AREA]]
+            matched.params.maxDets = [detection_limit(labels, predictions)]
         matched.evaluate()
         matched.accumulate()
     precision = matched.eval["precision"][:, :, np.unique(labels.classes[labels.counted]), 0, -1]

@@ -26,7 +26,9 @@ LABELS = (  # the newer release first
 
 
 def read_bdd100k(root: Path, notes: Notes) -> Iterator[RawFrame]:
-    notes.unlabelled.extend(_find_images(root, "test"))  # its labels are not public
+    # The paper's test split is cut from the training frames, since the official one had no labels.
+    notes.unlabelled.extend(_find_images(root, "test"))
+    notes.left_out["label files of BDD100K's own test split"] += len(label_files(root, "test"))
     for split in ("train", "val"):
         images = FileIndex(_find_images(root, split))
         omitted = set(images.paths)
@@ -38,9 +40,18 @@ def read_bdd100k(root: Path, notes: Notes) -> Iterator[RawFrame]:
         notes.left_out[f"{split} images that the labels omit"] += len(omitted)
 
 
+def is_bdd100k(root: Path) -> bool:
+    """Whether this is the folder that the archives unpack into, or 100k/ itself."""
+    files = label_files(root, "train")
+    if not files:
+        return False
+    inner = str(files[0].relative_to(root))
+    return root.name == "100k" or "100k" in inner or "det_" in files[0].name
+
+
 def label_files(root: Path, split: str) -> list[Path]:
     """One merged file, or one for each image."""
-    for pattern in LABELS:
+    for pattern in ("{split}/*.json",) if root.name == "100k" else LABELS:
         for prefix in PREFIXES:
             found = root.glob(prefix + pattern.format(split=split))
             if files := [path for path in found if not path.name.startswith(".")]:
@@ -50,6 +61,8 @@ def label_files(root: Path, split: str) -> list[Path]:
 
 
 def _find_images(root: Path, split: str) -> list[Path]:
+    if root.parts[-2:] == ("labels", "100k"):
+        root = root.parents[1]
     for pattern in IMAGES:
         for prefix in PREFIXES:
             for folder in sorted(root.glob(prefix + pattern.format(split=split))):

@@ -1,4 +1,4 @@
-"""COCO: a whole data set, or the bare list of results that detectors write."""
+"""A COCO data set, with or without scores."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,14 +7,13 @@ from typing import Any
 
 import msgspec
 
+from aldet.datasets.formats.coco_boxes import Annotation, read_boxes
 from aldet.datasets.parsing import decode_record, read_json, reading
 from aldet.datasets.raw import (
     Notes,
     RawBox,
     RawFrame,
-    bounds,
     declared_size,
-    flagged,
     image_attributes,
     tidy,
 )
@@ -40,17 +39,6 @@ class _Image(msgspec.Struct):
 
 class _Owner(msgspec.Struct, gc=False):
     image_id: int | str
-    file_name: str | None = None  # Ultralytics adds it to results
-
-
-class _Annotation(msgspec.Struct, gc=False):
-    category_id: int | str
-    category_name: str | None = None
-    bbox: tuple[float, ...] | None = None
-    segmentation: msgspec.Raw = msgspec.Raw(b"null")
-    iscrowd: bool | None = None
-    attributes: dict[str, Any] | None = None
-    score: float | None = None
 
 
 class _DataSet(msgspec.Struct):
@@ -61,42 +49,33 @@ class _DataSet(msgspec.Struct):
 
 
 def read_coco(path: Path, notes: Notes) -> Iterator[RawFrame]:
-    with reading(path, "a COCO file"):
-        content = read_json(path, _DataSet | list[msgspec.Raw])
-        whole = isinstance(content, _DataSet)
-        records = content.annotations if whole else content
+    with reading(path):
+        content = read_json(path, _DataSet)
         rows: dict[str, list[int]] = defaultdict(list)
-        for row, record in enumerate(records):
+        for row, record in enumerate(content.annotations):
             rows[str(decode_record(record, _Owner, "annotation", row + 1).image_id)].append(row)
-        # A bare list has no names of its own: `notes` may bring those of the labels.
-        names = _names(content.categories) if whole else dict(notes.class_ids)
-        notes.class_ids.update(names)
-
-        def boxes(of: list[int]) -> list[RawBox]:
-            found = [_box(records[row], row + 1, names, whole) for row in of]
-            notes.left_out["annotations without a box"] += found.count(None)
-            return [box for box in found if box]
-
-        if not whole:
-            for key, of in rows.items():
-                name = decode_record(records[of[0]], _Owner, "annotation", of[0] + 1).file_name
-                yield RawFrame(name or key, path, boxes(of), key=None if name else key)
-            return
-        notes.declared.extend(_declared(content.categories))
+        names = _names(content.categories)
+        notes.declare(_names(_without_project(content.categories)))
         videos = {
             str(v.get("id")): v.get("name") or v.get("file_name") for v in content.videos or []
         }
+
+        def category(each: Annotation) -> str:
+            if (key := str(each.category_id)) not in names:
+                raise ValueError(f"its category {key} is not listed")
+            return names[key]
+
         seen = set()
         for number, record in enumerate(content.images, 1):
             image = decode_record(record, _Image, "image", number)
             if (key := str(image.id)) in seen:
                 raise ValueError(f"two images have the id {key}")
             seen.add(key)
+            boxes = read_boxes(content.annotations, rows.pop(key, []), category, notes)
             fields = msgspec.json.decode(record)
-            video = _video(fields, videos, path)
-            yield _frame(image, fields, path, boxes(rows.pop(key, [])), video)
-        for key, of in rows.items():
-            raise ValueError(f"annotation {of[0] + 1} is of the image {key}, which is not listed")
+            yield _frame(image, fields, path, boxes, _video(fields, videos, path))
+        for key in rows:
+            raise ValueError(f"it has annotations of the image {key}, which is not listed")
 
 
 def _names(categories: list[_Category]) -> dict[str, str]:
@@ -107,12 +86,12 @@ def _names(categories: list[_Category]) -> dict[str, str]:
     return names
 
 
-def _declared(categories: list[_Category]) -> list[tuple[str, int | None]]:
+def _without_project(categories: list[_Category]) -> list[_Category]:
     """Roboflow lists the project itself first, as the parent of the real classes."""
     parents = {str(each.supercategory) for each in categories[1:]}
     if categories and categories[0].supercategory == "none" and parents == {categories[0].name}:
-        categories = categories[1:]
-    return [(tidy(c.name), int(c.id) if str(c.id).isdecimal() else None) for c in categories]
+        return categories[1:]
+    return categories
 
 
 def _video(fields: dict[str, Any], videos: dict[str, Any], path: Path) -> str | None:
@@ -141,27 +120,3 @@ def _frame(
         key=str(image.id),
         video=video,
     )
-
-
-def _box(record: msgspec.Raw, number: int, names: dict[str, str], whole: bool) -> RawBox | None:
-    each = decode_record(record, _Annotation, "annotation", number)
-    key = str(each.category_id)
-    if whole and key not in names:
-        raise ValueError(f"annotation {number} is of the category {key}, which is not listed")
-    if each.bbox:
-        if len(each.bbox) != 4:
-            raise ValueError(f"annotation {number}: a bbox is x, y, width and height")
-        x, y, width, height = each.bbox
-        corners = (x, y, x + width, y + height)
-    else:
-        outline = decode_record(each.segmentation, _Outline, "annotation", number)
-        points = [v for part in outline for v in part] if isinstance(outline, list) else []
-        if not points:
-            return None
-        corners = bounds(points[0::2], points[1::2])
-    given = (each.attributes or {}) | {"crowd": True} if each.iscrowd else each.attributes
-    name = names[key] if whole else each.category_name or names.get(key, key)
-    return flagged(name, corners, given, each.score)
-
-
-_Outline = list[list[float]] | dict[str, Any] | None  # polygons, or a run-length mask

@@ -21,7 +21,7 @@ from aldet.records.errors import AldetError
 
 
 def read_cvat(path: Path, notes: Notes) -> Iterator[RawFrame]:
-    with reading(path, "a CVAT file"):
+    with reading(path):
         root = read_xml(path)
         if root.find("track") is not None:
             raise AldetError(f"{path} holds video tracks. Export it as “CVAT for images 1.1”.")
@@ -29,12 +29,13 @@ def read_cvat(path: Path, notes: Notes) -> Iterator[RawFrame]:
         notes.declared.extend((tidy(label.findtext("name", "")), None) for label in labels)
         videos = _videos(root, path)
         for number, image in enumerate(root.findall("image"), 1):
+            which = image.get("name") or f"the image at position {number}"
             try:
                 yield _frame(image, path, notes, videos.get(image.get("task_id")))
             except KeyError as error:
-                raise ValueError(f"image {number} or a shape in it has no {error}") from None
+                raise ValueError(f"{which} or a shape in it has no {error}") from None
             except ValueError as error:
-                raise ValueError(f"image {number}: {error}") from None
+                raise ValueError(f"{which}: {error}") from None
 
 
 def _has_area(label: Element) -> bool:
@@ -84,6 +85,7 @@ def _corners(shape: Element) -> Corners | None:
     match shape.tag:
         case "box":
             x1, y1, x2, y2 = numbers("xtl", "ytl", "xbr", "ybr")
+            x1, y1, x2, y2 = bounds((x1, x2), (y1, y2))
         case "ellipse":
             x, y, rx, ry = numbers("cx", "cy", "rx", "ry")
             x1, y1, x2, y2 = x - rx, y - ry, x + rx, y + ry
@@ -95,4 +97,4 @@ def _corners(shape: Element) -> Corners | None:
             return bounds(points[0::2], points[1::2])
         case _:
             return None
-    return turned((x1, y1, x2, y2), float(shape.get("rotation", 0)), ((x1 + x2) / 2, (y1 + y2) / 2))
+    return turned((x1, y1, x2, y2), float(shape.get("rotation", 0)))

@@ -47,6 +47,7 @@ class _Result(msgspec.Struct):
     value: _Value = msgspec.field(default_factory=_Value)
     id: str | int | None = None  # the results about one region share it
     from_name: str = ""
+    to_name: str = ""  # the image tag that it was drawn on
     original_width: float | None = None
     original_height: float | None = None
 
@@ -64,13 +65,15 @@ class _Annotation(msgspec.Struct):
 
 class _Task(msgspec.Struct):
     data: dict[str, Any]
+    id: int | str | None = None
     annotations: list[_Annotation] | None = None
 
 
 def read_label_studio(path: Path, notes: Notes) -> Iterator[RawFrame]:
-    with reading(path, "a Label Studio export"):
+    with reading(path):
         content = read_json(path, list[msgspec.Raw] | dict[str, msgspec.Raw])
         records = content if isinstance(content, list) else [read_json(path, msgspec.Raw)]
+        submitted = []
         for number, record in enumerate(records, 1):
             task = decode_record(record, _Task, "task", number)
             done = [each for each in task.annotations or [] if not each.was_cancelled]
@@ -79,38 +82,57 @@ def read_label_studio(path: Path, notes: Notes) -> Iterator[RawFrame]:
                 continue
             notes.left_out["older annotations of the same task"] += len(done) - 1
             latest = max(reversed(done), key=lambda a: (a.ground_truth, a.updated_at or ""))
+            which = f"the task at position {number}" if task.id is None else f"task {task.id}"
+            submitted.append((which, task.data, latest.result or []))
+        tags = {each.to_name for _, _, results in submitted for each in results if each.is_shape}
+        for which, data, results in submitted:
             try:
-                yield _frame(task.data, latest.result or [], path, notes)
+                yield from _frames(data, results, tags, path, notes)
             except ValueError as error:
-                raise ValueError(f"task {number} {error}") from None
+                raise ValueError(f"{which} {error}") from None
 
 
-def _frame(data: dict[str, Any], results: list[_Result], path: Path, notes: Notes) -> RawFrame:
-    shapes = [result for result in results if result.is_shape]
-    regions = {shape.id for shape in shapes} - {None}
+def _frames(
+    data: dict[str, Any], results: list[_Result], tags: set[str], path: Path, notes: Notes
+) -> Iterator[RawFrame]:
+    """A frame for each image of a task. `tags` are the image tags that any task has boxes on."""
+    regions = {result.id for result in results if result.is_shape} - {None}
     rest = [result for result in results if not result.is_shape and result.id not in regions]
     choices = {r.from_name: ", ".join(r.value.choices) for r in rest if r.type == "choices"}
     notes.left_out["results that are not boxes, such as points"] += len(rest) - len(choices)
-    boxes = [
-        _box(shape, [r for r in results if r is shape or (r.id and r.id == shape.id)])
-        for shape in shapes
-    ]
     urls = {key: _file_name(value) for key, value in data.items() if isinstance(value, str)}
-    images = [key for key, name in urls.items() if stem(name) != name.rpartition("/")[2]]
-    if not images:
+    images = [key for key, url in urls.items() if stem(url) != url.rpartition("/")[2]]
+    attributes = {key: value for key, value in data.items() if key not in (*images, DIGESTS)}
+    for key, tag in _image_tags([key for key in images if key != POOL_NAME], urls, tags).items():
+        shapes = [each for each in results if each.is_shape and tag in (None, each.to_name)]
+        boxes = [_box(shape, results) for shape in shapes]
+        notes.left_out["regions without a class"] += boxes.count(None)
+        first = shapes[0] if shapes else _Result("")
+        yield RawFrame(
+            urls.get(POOL_NAME) or re.sub(r"^/data/upload/(.*/)?", "", urls[key]),
+            path,
+            [box for box in boxes if box],
+            image_attributes(attributes | choices),
+            size=declared_size(first.original_width, first.original_height),
+            fractions=True,
+            alias=urls[key],
+            digests=tuple(urls.get(DIGESTS, "").split()),
+        )
+
+
+def _image_tags(keys: list[str], urls: dict[str, str], tags: set[str]) -> dict[str, str | None]:
+    """The fields of `data` that were labelled, each with its tag, or None if it has all boxes."""
+    if not keys:
         raise ValueError("names no image file in its data")
-    url = urls["image" if "image" in images else images[0]]
-    # Uploading puts a random prefix on the name.
-    name = re.sub(r"^/data/upload/(.*/)?([0-9a-f]{8}-)?", "", url)
-    return RawFrame(
-        urls.get(POOL_NAME, name),
-        path,
-        boxes,
-        image_attributes({k: v for k, v in data.items() if k not in (*images, DIGESTS)} | choices),
-        size=declared_size(shapes[0].original_width, shapes[0].original_height) if shapes else None,
-        fractions=True,
-        alias=url,
-        digests=tuple(urls.get(DIGESTS, "").split()),
+    if len(keys) > 1 and tags and tags <= set(keys):
+        return {key: key for key in keys if key in tags}
+    if len(tags) <= 1 and "image" in keys:  # the field that Label Studio's templates show
+        return {"image": None}
+    if len({stem(urls[key]) for key in keys}) == 1 and (len(keys) == 1 or len(tags) <= 1):
+        return {keys[0]: None}
+    raise ValueError(
+        f"has the images {' and '.join(keys)}, and its boxes do not say which they are on. "
+        "Name each Image tag after its field"
     )
 
 
@@ -120,11 +142,14 @@ def _file_name(url: str) -> str:
     return unquote(urlsplit(url).path) if re.match(r"\w+://|/data/upload/", url) else url
 
 
-def _box(shape: _Result, region: list[_Result]) -> RawBox:
-    values = [result.value for result in region]
+def _box(shape: _Result, results: list[_Result]) -> RawBox | None:
+    """None for a region without a class."""
+    values = [each.value for each in results if each is shape or (each.id and each.id == shape.id)]
     names = {name for v in values for name in (*v.rectanglelabels, *v.polygonlabels, *v.labels)}
-    if len(names) != 1:
-        raise ValueError(f"has a region with {len(names)} classes, and needs exactly one")
+    if not names:
+        return None
+    if len(names) > 1:
+        raise ValueError(f"has a region with the classes {sorted(names)}, and needs exactly one")
     ticked = {choice: True for value in values for choice in value.choices}
     return flagged(names.pop(), _corners(shape), ticked)
 
@@ -139,5 +164,6 @@ def _corners(shape: _Result) -> Corners:
     # A rectangle turns about its first corner, in pixels and so not in percentages.
     w, h = shape.original_width or 1, shape.original_height or 1
     upright = (v.x * w, v.y * h, (v.x + v.width) * w, (v.y + v.height) * h)
-    x1, y1, x2, y2 = turned(upright, v.rotation, upright[:2])
+    # One that was dragged past its first corner has a negative width or height.
+    x1, y1, x2, y2 = turned(bounds(upright[0::2], upright[1::2]), v.rotation, upright[:2])
     return x1 / w / 100, y1 / h / 100, x2 / w / 100, y2 / h / 100

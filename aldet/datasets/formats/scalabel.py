@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from aldet.datasets.parsing import decode_record, read_json, reading
-from aldet.datasets.raw import Notes, RawFrame, declared_size, flagged, image_attributes
+from aldet.datasets.raw import Notes, RawFrame, declared_size, flagged, image_attributes, widened
 
 
 # Fields that are not declared, such as lane polygons, are skipped without being built.
@@ -49,7 +49,7 @@ class _Wrapper(msgspec.Struct):
 
 
 def read_scalabel(path: Path, notes: Notes) -> Iterator[RawFrame]:
-    with reading(path, "a Scalabel or BDD100K file"):
+    with reading(path):
         content = read_json(path, list[msgspec.Raw] | _Wrapper)
         if isinstance(content, _Wrapper):
             content = [read_json(path, msgspec.Raw)] if content.name else content.frames
@@ -59,12 +59,11 @@ def read_scalabel(path: Path, notes: Notes) -> Iterator[RawFrame]:
 
 def _frame(frame: _Frame, path: Path, notes: Notes) -> RawFrame:
     labels = frame.labels or [label for each in frame.frames for label in each.objects or []]
-    boxes = [
-        # Corners are inclusive.
-        flagged(label.category, (b.x1, b.y1, b.x2 + 1, b.y2 + 1), label.attributes, label.score)
-        for label in labels
-        if (b := label.box2d)
-    ]
+    boxes = []
+    for label in labels:
+        if box := label.box2d:  # its corners are inclusive
+            (x1, x2), (y1, y2) = widened(box.x1, box.x2, 0, 1), widened(box.y1, box.y2, 0, 1)
+            boxes.append(flagged(label.category, (x1, y1, x2, y2), label.attributes, label.score))
     notes.left_out["labels without a box, such as lanes"] += len(labels) - len(boxes)
     name, video = frame.name.strip(), frame.video
     return RawFrame(

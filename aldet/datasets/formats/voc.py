@@ -7,7 +7,17 @@ from xml.etree.ElementTree import Element
 
 from aldet.datasets.locate import FileIndex, files_in
 from aldet.datasets.parsing import read_lines, read_xml, reading
-from aldet.datasets.raw import SPLITS, Notes, RawBox, RawFrame, declared_size, flagged, split_named
+from aldet.datasets.raw import (
+    SPLITS,
+    Notes,
+    RawBox,
+    RawFrame,
+    declared_size,
+    flagged,
+    split_named,
+    turned,
+    widened,
+)
 from aldet.records.errors import AldetError
 
 FIELDS = ("name", "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")
@@ -19,9 +29,12 @@ def read_voc_layout(root: Path, notes: Notes) -> Iterator[RawFrame]:
     lists = {path.stem.lower(): path for path in files_in(root / "ImageSets" / "Main", {".txt"})}
     whole = lists.pop("trainval", None)
     # The other lists there, such as aeroplane_train.txt, are for classification.
-    splits = {
-        split: _listed(path, files) for name, path in lists.items() if (split := split_named(name))
-    }
+    named = {split: path for name, path in lists.items() if (split := split_named(name))}
+    if "test" in named and (withheld := _withheld(named["test"], files)):
+        del named["test"]
+        notes.left_out["test images without public labels"] += len(withheld)
+        files = FileIndex((file for file in files.paths if file.stem not in withheld), {".xml"})
+    splits = {split: _listed(path, files) for split, path in named.items()}
     if not splits.get("train"):
         held_out = {file for listed in splits.values() for file in listed}
         rest = _listed(whole, files) if whole else files.paths
@@ -34,7 +47,7 @@ def read_voc_layout(root: Path, notes: Notes) -> Iterator[RawFrame]:
 
 
 def read_voc(path: Path, notes: Notes) -> Iterator[RawFrame]:
-    with reading(path, "a VOC annotation"):
+    with reading(path):
         annotation = read_xml(path)
         if annotation.tag != "annotation":
             raise ValueError(f"it holds <{annotation.tag}> in place of <annotation>")
@@ -43,6 +56,13 @@ def read_voc(path: Path, notes: Notes) -> Iterator[RawFrame]:
     # The XML file's own name comes first, since <filename> is often out of date.
     name, alias = f"{path.parent.name}/{path.stem}", _text(annotation, "filename")
     yield RawFrame(name, path, boxes, size=declared_size(*size), alias=alias)
+
+
+def _withheld(path: Path, files: FileIndex) -> set[str]:
+    """The list's images, if it is unlabelled. VOC2012 annotates a few of them for other tasks."""
+    names = set(filter(None, read_lines(path)))
+    annotated = sum(bool(files.namesakes(name)) for name in names)
+    return names if annotated <= len(names) / 2 else set()
 
 
 def _listed(path: Path, files: FileIndex) -> list[Path]:
@@ -61,9 +81,17 @@ def _box(element: Element, number: int) -> RawBox:
     if missing := [field for field in FIELDS if not _text(element, field)]:
         raise ValueError(f"object {number} has no {missing[0]}")
     x1, y1, x2, y2 = (float(_text(element, field)) for field in FIELDS[1:])
-    # Pixels count from 1 and corners are inclusive. A stray click stays a box without area.
-    corners = (x1 - 1, y1 - 1, x2, y2) if x2 > x1 and y2 > y1 else (x1, y1, x2, y2)
-    return flagged(_text(element, "name"), corners, {each.tag: each.text for each in element})
+    given = {each.tag: each.text for each in element}
+    for attribute in element.findall("attributes/attribute"):
+        given[_text(attribute, "name")] = _text(attribute, "value")
+    corners = (x1, y1, x2, y2)
+    if rotation := given.get("rotation"):  # only CVAT writes one, and it counts pixels from 0
+        corners = turned(corners, float(rotation))
+    elif x1 != x2 and y1 != y2:  # a stray click stays a box without area
+        # Pixels count from 1 and corners are inclusive.
+        (x1, x2), (y1, y2) = widened(x1, x2, -1, 0), widened(y1, y2, -1, 0)
+        corners = (x1, y1, x2, y2)
+    return flagged(_text(element, "name"), corners, given)
 
 
 def _text(element: Element, field: str) -> str:
