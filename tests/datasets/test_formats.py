@@ -263,12 +263,18 @@ XML = "<annotation></annotation>"
                 "a/images/1.jpg",
                 "a/labels/1.txt",
                 "b/images/1.jpg",
+                "b/images/2.jpg",
+                "b/labels/2.txt",
                 ("lists/train.txt", "a/images/1.jpg"),
-                ("lists/val.txt", "b/images/1.jpg"),
+                ("lists/val.txt", "b/images/1.jpg\nb/images/2.jpg"),
                 ("data.yaml", "{train: lists/train.txt, val: lists/val.txt, names: [x]}"),
             ],
             "",
-            {"a/images/1.jpg": ("train", 1), "b/images/1.jpg": ("val", 0)},
+            {
+                "a/images/1.jpg": ("train", 1),
+                "b/images/1.jpg": ("val", 0),
+                "b/images/2.jpg": ("val", 1),
+            },
         ),
         (
             [

@@ -94,16 +94,16 @@ def test_class_sets_and_the_2018_names(tmp_path, class_set, expected):
     assert ["ignored " * crowd + pool.class_names[i] for crowd, i in names] == expected
 
 
-def test_boxes_are_clipped_or_dropped_and_counted(tmp_path):
+def test_boxes_are_clipped_turned_round_or_dropped_and_counted(tmp_path):
     boxes = [label(x2=999, Occluded="True"), label(x1=40), label(x1=70, x2=80)]
     splits = make_splits(bdd(tmp_path, {"labels": boxes}), "paper", SPLIT)
     pool = splits.labels["pool"]
-    assert pool.targets(0)[0].tolist() == [[10, 5, 64, 15]]
+    assert pool.targets(0)[0].tolist() == [[10, 5, 64, 15], [29, 5, 41, 15]]
     assert ({k: v.tolist() for k, v in pool.flags.items()}, pool.attributes) == (
-        {"occluded": [1, -1]},
+        {"occluded": [1, -1, -1]},
         {},
     )
-    assert list((+splits.notes.left_out).values()) == [2]
+    assert list((+splits.notes.left_out).values()) == [1]
 
 
 @pytest.mark.parametrize(
@@ -112,8 +112,8 @@ def test_boxes_are_clipped_or_dropped_and_counted(tmp_path):
         ({"labels": [label("zeppelin")]}, "f0.jpg has a 'zeppelin'"),
         ({"name": "gone.jpg"}, "gone.jpg is missing"),
         ({"name": "f2.jpg"}, "listed twice"),
-        ({"name": None}, r"frame 1: Expected `str`"),
-        ({"labels": [label(x1="left")]}, r"frame 1: .*labels\[0\].box2d.x1"),
+        ({"name": None}, r"frame at position 1: Expected `str`"),
+        ({"labels": [label(x1="left")]}, r"frame at position 1: .*labels\[0\].box2d.x1"),
         ({"labels": [label(x1="nan")]}, "four finite numbers"),
     ],
 )
@@ -165,7 +165,7 @@ def test_xml_entities_are_not_expanded(tmp_path):
     voc(tmp_path)
     file = tmp_path / "Annotations/train.xml"
     file.write_text('<!DOCTYPE a [<!ENTITY e "RBC">]>' + file.read_text().replace("RBC", "&e;"))
-    with pytest.raises(AldetError, match=r"train\.xml is not a VOC annotation"):
+    with pytest.raises(AldetError, match=r"train\.xml is not valid XML"):
         make_splits(tmp_path, "data", SPLIT)
 
 

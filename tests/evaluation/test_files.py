@@ -33,7 +33,7 @@ def test_bare_results_take_their_ids_from_coco_labels_and_from_no_others(tmp_pat
     with pytest.raises(AldetError, match="is about other images"):
         evaluate_files(voc(tmp_path / "c", FRAMES), path)
     put(path, [row | {"image_id": FRAMES[row["image_id"]].name} for row in results])
-    with pytest.raises(AldetError, match="No class of"):
+    with pytest.raises(AldetError, match="--detector-classes"):
         evaluate_files(yolo(tmp_path / "d", FRAMES), path)
 
 

@@ -42,7 +42,7 @@ def row_files(folder: Path) -> list[Path]:
 
 def is_about_rows(path: Path) -> bool:
     """Such as classes.txt or train.txt, unless that holds the rows of train.jpg."""
-    return bool(NOT_ROWS.fullmatch(path.name)) and not has_rows(path)
+    return bool(NOT_ROWS.fullmatch(path.name)) and not (split_named(path.stem) and has_rows(path))
 
 
 def has_rows(path: Path) -> bool:
