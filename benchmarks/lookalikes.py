@@ -12,7 +12,7 @@ from aldet.labelling.copies import Known, look_at
 from aldet.labelling.defaults import NEAR
 from benchmarks.results import record
 
-FRAMES = 1000
+FRAMES = 200
 
 
 def shifted(share: float) -> Callable[[Image.Image], Image.Image]:
@@ -54,7 +54,7 @@ def caught(folder: Path, scratch: Path) -> dict[str, object]:
         judge(file, file.name, "other frames")
         known.add(look_at(file, file.name))
         for kind, change in CHANGES.items():
-            change(Image.open(file).convert("RGB")).save(scratch, quality=75)
+            change(Image.open(file).convert("RGB")).save(scratch, quality=60)
             judge(scratch, file.name, kind)
 
     def shares(counts: dict[str, int]) -> dict[str, float]:

@@ -17,7 +17,6 @@ from aldet.labelling.lookalikes import Lookalikes, signature
 from aldet.records.images import Scale
 
 JPEG = {".jpg", ".jpeg", ".jfif"}
-LOSSY = JPEG | {".webp"}
 CLOSE = 0.2  # the thumbnails of one picture in two formats or sizes are closer than this
 # Compression changes the mean of PATCH x PATCH pixels by less than this, in Y, Cb and Cr.
 PATCH, COMPRESSION_ERROR = 4, (12, 24, 24)
@@ -110,13 +109,19 @@ def name_before_upload(name: str) -> str:
 def same_but_for_saving(a: Path, b: Path) -> bool:
     """Whether no patch differs by more than compression explains, at the smaller one's size."""
     sizes = [pixels.checked_size(path, decode=False) for path in (a, b)]
-    if sizes[0] == sizes[1] and not {a.suffix.lower(), b.suffix.lower()} & LOSSY:
-        return False  # nothing was lost in saving, so every difference is real
+    if sizes[0] == sizes[1] and _compression(a) == _compression(b):
+        return False  # as two frames of one camera are, so the least difference may be an object
     patches = []
     for path, size in zip((a, b), sizes, strict=True):
         picture = Image.fromarray(pixels.load(path, list(size))).resize(min(sizes))
         patches.append(np.asarray(picture.convert("YCbCr").reduce(PATCH), np.int16))
     return bool((np.abs(patches[0] - patches[1]) <= COMPRESSION_ERROR).all())
+
+
+def _compression(path: Path) -> object:
+    """A JPEG's quantisation tables, or else whether the format may lose anything."""
+    with Image.open(path) as image:
+        return getattr(image, "quantization", image.format == "WEBP")
 
 
 def _pixel_digest(path: Path) -> bytes:
