@@ -159,7 +159,40 @@ def label_studio(root, frames):
     return put(root / "export.json", [task(frame) for frame in frames])
 
 
+def labelme(root, frames):
+    images(root, frames)
+    for frame in frames:
+        shapes = [
+            {"label": box.category, "points": [[x2, y1], [x1, y2]], "shape_type": "rectangle"}
+            for box in frame.boxes
+            for x1, y1, x2, y2 in [box.corners]
+        ]
+        content = {"shapes": shapes, "imagePath": frame.name, "imageData": None}
+        put(root / f"{Path(frame.name).stem}.json", content)
+    return root
+
+
+def megadetector(root, frames):
+    images(root / "images", frames)
+
+    def detection(box, size):
+        bbox = np.divide(xywh(box), size * 2).tolist()
+        return {"category": str(CLASSES.index(box.category) + 1), "conf": box.score, "bbox": bbox}
+
+    content = {
+        "detection_categories": dict(enumerate(CLASSES, 1)),
+        "images": [
+            *(
+                {"file": f.name, "detections": [detection(b, f.size) for b in f.boxes]}
+                for f in frames
+            ),
+            {"file": "broken.jpg", "failure": "image access failure"},
+        ],
+    }
+    return put(root / "md.json", content)
+
+
 WRITERS = {
     each.__name__: each
-    for each in (coco, scalabel, voc, yolo, ultralytics, darknet, cvat, label_studio)
+    for each in (coco, scalabel, voc, yolo, ultralytics, darknet, cvat, label_studio, labelme)
 }

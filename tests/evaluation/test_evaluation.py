@@ -93,6 +93,29 @@ def test_an_images_ap_is_the_mean_over_its_classes(monkeypatch, at_once):
     assert ap50_by_image(labels, found) == {"i0": 0.5, "i2": 1}
 
 
+@pytest.mark.parametrize("count", [150, 2000])
+def test_perfect_detections_score_one_however_crowded_the_image(count):
+    corners = [(x, y, x + 8, y + 8) for x in range(0, 500, 10) for y in range(0, 400, 10)][:count]
+    boxes = [RawBox("a", each, occluded=True) for each in corners]
+    labels = labels_of(boxes, attributes=[{"scene": "shelf"}])
+    found = predictions_of(labels, *((0, 0, 1 - i / 4000, *c) for i, c in enumerate(corners)))
+    result = evaluate(labels, found)
+    slices = result.slices["scene"]["shelf"], result.slices["occluded"]["yes"]
+    for each in (result.overall, *slices, evaluate(labels, found, "voc07").overall):
+        assert (each.ap50, each.ap75, each.ap) == approx((1, 1, 1))
+    assert (result.shares["TPgt"], result.shares["TPpred"]) == approx((1, 1))
+    assert result.dap == approx(dict.fromkeys(result.dap, 0))
+    assert ap50_by_image(labels, found) == {"i0": 1}
+    if count < 1000:  # pycocotools takes long over more
+        assert reference_ap(labels, found) == approx((1, 1))
+
+
+def test_cocos_limit_of_100_detections_holds_where_the_objects_fit_in_it():
+    labels = labels_of([RawBox("a", BOX)])
+    found = predictions_of(labels, *[(0, 0, 0.9, *FAR)] * 100, (0, 0, 0.5, *BOX))
+    assert evaluate(labels, found).overall.ap50 == reference_ap(labels, found)[0] == 0
+
+
 def test_histograms_use_the_pools_bins_and_invent_no_attribute():
     squares = [RawBox("a", (0, 0, side, side)) for side in (2, 5, 9, 64)]
     pool = labels_of(squares[:1], squares[1:], attributes=[{"scene": "city"}, {"scene": "road"}])

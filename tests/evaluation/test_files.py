@@ -8,13 +8,15 @@ from pytest import approx
 from aldet.evaluation.files import evaluate_files
 from aldet.records.errors import AldetError
 from tests.making import SHARED, needs_real_data
-from tests.writers import WRITERS, coco, put, random_frames, scalabel, voc, yolo
+from tests.writers import WRITERS, coco, megadetector, put, random_frames, scalabel, voc, yolo
 
 FRAMES = random_frames(1, 8)
 PERFECT = [replace(f, boxes=[box._replace(score=0.9) for box in f.boxes]) for f in FRAMES[::-1]]
 
 
-@pytest.mark.parametrize("detections", [lambda r, f: coco(r, f, first_id=7), scalabel, yolo])
+@pytest.mark.parametrize(
+    "detections", [lambda r, f: coco(r, f, first_id=7), scalabel, yolo, megadetector]
+)
 @pytest.mark.parametrize("labels", WRITERS)
 def test_any_labels_match_any_detections_by_name(tmp_path, labels, detections):
     paths = WRITERS[labels](tmp_path / "a", FRAMES), detections(tmp_path / "b", PERFECT)
