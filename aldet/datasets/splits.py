@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aldet.datasets.classes import class_map, refuse_misspelt
+from aldet.datasets.classes import class_map, likely_typos, refuse_misspelt
 from aldet.datasets.depth import on_one_scale
 from aldet.datasets.examine import describe, refuse_repeats, sound
 from aldet.datasets.locate import stem
@@ -34,7 +34,10 @@ def make_splits(
     root = Path(os.path.abspath(root))  # noqa: PTH100 (as the readers spell paths)
     data = read_together([root / path for path in label_paths], [root])
     classes = class_map(class_set, data.frames, data.classes.names)
-    refuse_misspelt(classes.names)
+    if class_set == "data":
+        refuse_misspelt(data.classes.used)
+        for typo in likely_typos([data.classes]):
+            data.notes.assumed[f"class was kept, though {typo}"] = 1
     refuse_repeats(data.frames)
     frames = {k: sound(v, f"the {k} split's") for k, v in divide(data, settings).items()}
     labels = {name: tabulate(split, classes, data.notes) for name, split in frames.items()}

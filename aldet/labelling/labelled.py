@@ -109,7 +109,7 @@ def training_set(rounds: list[RawData], declared: list[str], notes: Notes) -> Tr
     latest, images = map(list, zip(*by_content.values(), strict=True))
     notes.left_out["earlier labels of images that were labelled again"] += len(frames) - len(latest)
     classes = class_map("data", latest, declared)
-    refuse_misspelt(classes.names)
+    refuse_misspelt(sorted({box.category for frame in latest for box in frame.boxes}))
     labels = tabulate(latest, classes, notes)
     if not labels.counted.any():
         raise AldetError("The labels hold no usable box to train on. `aldet inspect` says why.")

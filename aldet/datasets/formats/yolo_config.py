@@ -38,7 +38,7 @@ def is_config(path: Path) -> bool:
     if path.suffix.lower() not in (".yaml", ".yml"):
         return False
     with reading(path):
-        return bool(re.search(r"\b(names|nc)[\"' ]*:", "\n".join(read_lines(path))))
+        return bool(re.search(rb"\b(names|nc)[\"' ]*:", read_bytes(path)))
 
 
 def find_config(path: Path) -> Config | None:
