@@ -70,7 +70,7 @@ def test_the_numbers_behind_the_figures(folder):
         stored["format"],
         stored["comparisons"],
         stored["strategies"][0]["ranges"]["images"],
-    ) == (2, 4, [10, 30])
+    ) == (3, 4, [10, 30])
 
 
 def test_names_stay_text_in_the_page(folder):
