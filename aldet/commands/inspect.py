@@ -10,6 +10,7 @@ from aldet.datasets.classes import Typo, class_map, likely_typos, misspelt
 from aldet.datasets.examine import Fault, examine, repeats
 from aldet.datasets.raw import RawFrame
 from aldet.datasets.recognise import read_labels
+from aldet.datasets.siblings import split_overlaps
 from aldet.datasets.table import tabulate
 from aldet.records.errors import AldetError, first_few
 from aldet.report.sheet import Tile, contact_sheet
@@ -26,6 +27,7 @@ def inspect(path: Path, image_folders: list[Path], draw: Path | None = None) -> 
     results = examine(data.frames, decode=len(data.frames) <= MOST_DECODED)
     if len(results) > MOST_DECODED:
         data.notes.assumed["images were checked by their headers alone"] = len(results)
+    data.notes.assumed.update(split_overlaps(data.frames, look=len(results) <= MOST_DECODED))
     # A frame whose image is missing still has its labels counted.
     frames = [each.frame if isinstance(each, Fault) else each for each in results]
     sized = [f.sized(f.size or (1000, 1000)) if f.fractions else f for f in frames]

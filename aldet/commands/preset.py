@@ -102,8 +102,6 @@ def _custom(
     place = _place(paths, list(files))
     place["data"]["name"] = Path(place["data"]["path"]).name
     sizes = protocol(len(data.split("train")), len(data.split("test")), gpu)
-    if len({frame.video for frame in data.frames}) > 1:
-        sizes["split"]["group"] = "video"
     settings = preset_settings("custom", sizes, asked)
     pool = divide(data, settings.split)["pool"]  # the test split must not shape the model
     if len(pool) < 2 * settings.acquire.batch:

@@ -1,8 +1,9 @@
 """Dividing a data set into pool, validation and test."""
 
+import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,14 +12,25 @@ import numpy as np
 from aldet.datasets.classes import class_map, likely_typos, refuse_misspelt
 from aldet.datasets.depth import on_one_scale
 from aldet.datasets.examine import describe, refuse_repeats, sound
-from aldet.datasets.locate import stem
 from aldet.datasets.raw import SPLITS, Notes, RawFrame
 from aldet.datasets.recognise import RawData, read_labels
+from aldet.datasets.siblings import by_name, find_siblings, joined, overlaps, plain_name, sharing
 from aldet.datasets.table import tabulate
 from aldet.records.errors import AldetError, suggest
 from aldet.records.images import Manifest
 from aldet.records.labels import Labels
 from aldet.records.sections import ClassSet, SplitSettings
+
+AUTO = "auto"
+LEAST_POOL = 0.25  # of the training images. Splits that leave less without a sibling are redrawn.
+GAP = 0.1  # of a clip, left out between its pool and its test stretch
+REDRAWN = "images were split anew, since the data's own splits share nearly all their clips"
+ONE_CLIP = (
+    "test images are the end of the one clip that holds most of the data, after a gap. "
+    "They are easier than new footage would be: label more clips"
+)
+
+Groups = dict[int, int]  # a number for each frame, by the frame's id()
 
 
 @dataclass(frozen=True)
@@ -91,27 +103,27 @@ def divide(data: RawData, settings: SplitSettings) -> dict[str, list[RawFrame]]:
         data.notes.left_out["pool images without a box"] += sum(not f.boxes for f in train)
         train = [frame for frame in train if frame.boxes]
     given = len(train) + len(val) + len(test)
-    group = _groups(data.frames, settings.group)
-    if settings.group:
-        data.notes.assumed[f"groups by {settings.group}"] = len(set(group.values()))
+    group, copies = _groups(data, settings.group)
+    if settings.group == AUTO and len(_apart(train, val + test, group)) < LEAST_POOL * len(train):
+        data.notes.assumed[REDRAWN] = given
+        train, val, test = train + val + test, [], []
     if not test:
-        members: dict[object, list[RawFrame]] = {}
-        for frame in train:
-            members.setdefault(group[id(frame)], []).append(frame)
-        waiting = list(members.values())
+        waiting = _members(train, group)
         if settings.shuffle:
             waiting = [waiting[i] for i in rng.permutation(len(waiting))]
-        while waiting and len(test) < settings.test:
-            test += reversed(waiting.pop())
-        test.reverse()
-    # A video that the data's own splits share stays with the split that is judged on.
-    tested = {group[id(frame)] for frame in test}
-    held_out = tested | {group[id(frame)] for frame in val}
-    pool = [frame for frame in train if group[id(frame)] not in held_out]
-    val = [frame for frame in val if group[id(frame)] not in tested]
+        test = _draw(waiting, settings.test)
+        if settings.group == AUTO and 2 * len(test) < settings.test < len(train):
+            clip = max(waiting, key=len)
+            stretch, gap = _stretch(clip, settings.test - len(test), copies)
+            data.notes.assumed[ONE_CLIP] = len(stretch)
+            test += stretch
+            group |= {id(frame): -1 for frame in stretch + gap}
+    # Siblings that the data's own splits share stay with the split that is judged on.
+    val = _apart(val, test, group)
+    pool = _apart(train, val + test, group)
     shared = given - len(pool) - len(val) - len(test)
-    data.notes.left_out["images whose split.group is in another split too"] += shared
-    if not pool:
+    data.notes.left_out["images with a sibling among the test or validation images"] += shared
+    if not pool or not test:
         remedy = "set another split.group" if settings.group else "choose a preset for smaller data"
         raise AldetError(
             f"The data has {len(train):,} training images, and split.test = {settings.test} "
@@ -127,21 +139,68 @@ def divide(data: RawData, settings: SplitSettings) -> dict[str, list[RawFrame]]:
     return splits
 
 
-def _groups(frames: list[RawFrame], by: str | None) -> dict[int, object]:
-    """By each frame's identity, what it must stay together with."""
-    known = ["video", "folder", *{name: 0 for frame in frames for name in frame.attributes}]
+def _members(frames: list[RawFrame], group: Groups) -> list[list[RawFrame]]:
+    members: dict[int, list[RawFrame]] = {}
+    for frame in frames:
+        members.setdefault(group[id(frame)], []).append(frame)
+    return list(members.values())
+
+
+def _apart(frames: list[RawFrame], others: list[RawFrame], group: Groups) -> list[RawFrame]:
+    """Those that share no group with the others."""
+    taken = {group[id(frame)] for frame in others}
+    return [frame for frame in frames if group[id(frame)] not in taken]
+
+
+def _draw(groups: list[list[RawFrame]], count: int) -> list[RawFrame]:
+    """The last groups, to reach `count` frames, but none that would halve the pool."""
+    most = (sum(map(len, groups)) + count) / 2
+    drawn: list[RawFrame] = []
+    for members in reversed(groups):
+        if len(drawn) < count and len(drawn) + len(members) <= most:
+            drawn += reversed(members)
+    return drawn[::-1]
+
+
+def _stretch(
+    clip: list[RawFrame], count: int, copies: Groups
+) -> tuple[list[RawFrame], list[RawFrame]]:
+    """A clip's last frames, and a gap: the frames before them, and any copies of them."""
+    clip = [clip[index] for index in by_name(clip)]
+    earlier, stretch = clip[:-count], clip[-count:]
+    kept = _apart(earlier[: -math.ceil(GAP * len(clip))], stretch, copies)
+    in_pool = set(map(id, kept))
+    return stretch, [frame for frame in earlier if id(frame) not in in_pool]
+
+
+def _groups(data: RawData, by: str | None) -> tuple[Groups, Groups]:
+    """What must stay together, and of that the copies. It notes what was found."""
+    frames, notes = data.frames, data.notes.assumed
+    known = [AUTO, "video", "folder", *{name: 0 for frame in frames for name in frame.attributes}]
     if by and by not in known:
         raise AldetError(f"split.group is {by!r}, which the data lacks. {suggest(by, known)}")
+    siblings = find_siblings(frames, look=bool(by))
+    notes.update(overlaps(frames, siblings.groups))
+    groups = siblings.groups if by else np.arange(len(frames))
+    if by and by != AUTO:
+        asked = sharing(_named_group(frame, by) for frame in frames)
+        groups = joined(len(frames), sharing(groups.tolist()), asked)
+        notes[f"groups by {by}"] = len(set(groups))
+    for kind, count in siblings.found.items():
+        kept = "stay in one split with their siblings" if by else "are not kept in one split"
+        notes[f"images {kept}: {kind}"] = count
+    return (
+        dict(zip(map(id, frames), groups.tolist(), strict=True)),
+        dict(zip(map(id, frames), siblings.copies.tolist(), strict=True)),
+    )
 
-    def group(frame: RawFrame) -> object:
-        folder = frame.path and frame.path.parent
-        if by in frame.attributes:
-            return frame.attributes[by]
-        if by == "video":  # drive7_0042.jpg, or BDD100K's RIDE-CLIP.jpg
-            name = re.sub(r"(_[a-zA-Z]+)?\.rf\.\w+$", "", stem(frame.name))  # Roboflow's
-            name = re.sub(r"[-_][0-9a-f]+$|\d+$", "", name)
-            generic = name.lower().strip("_-") in ("", "frame", "img", "image")
-            return frame.video or (folder if generic else name)
-        return folder if by == "folder" else id(frame)
 
-    return {id(frame): group(frame) for frame in frames}
+def _named_group(frame: RawFrame, by: str) -> Hashable:
+    folder = frame.path and frame.path.parent
+    if by in frame.attributes:
+        return frame.attributes[by]
+    if by == "video":  # drive7_0042.jpg, or BDD100K's RIDE-CLIP.jpg
+        name = re.sub(r"[-_][0-9a-f]+$|\d+$", "", plain_name(frame))
+        generic = name.lower().strip("_-") in ("", "frame", "img", "image")
+        return frame.video or (folder if generic else name)
+    return folder if by == "folder" else None

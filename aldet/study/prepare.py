@@ -1,14 +1,18 @@
 """Making the splits. No later step reads the raw labels."""
 
-from aldet.datasets.splits import make_splits
+from pathlib import Path
+
+from aldet.datasets.splits import AUTO, make_splits
 from aldet.records.files import replacing, save
 from aldet.records.images import Split
-from aldet.study.folder import Study
+from aldet.study.folder import GENERATED, Study
 
 
 def prepare(study: Study) -> None:
-    data = study.settings.data
-    splits = make_splits(study.data, data.classes, study.settings.split, data.label_paths)
+    data, settings = study.settings.data, study.settings.split
+    if Path(data.path) == GENERATED and settings.group == AUTO:  # each scene is drawn by itself
+        settings = settings.model_copy(update={"group": None})
+    splits = make_splits(study.data, data.classes, settings, data.label_paths)
     save(study.built("manifest.json"), splits.manifest)
     with replacing(study.built("images")) as images, replacing(study.built("labels")) as tables:
         for name, labels in splits.labels.items():

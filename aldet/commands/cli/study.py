@@ -34,7 +34,10 @@ def preset(
         int | None, typer.Option(min=0, max=999, help="Acquisition cycles after the first batch.")
     ] = None,
     group: Annotated[
-        str | None, typer.Option(help="Keep each video, folder, or ATTRIBUTE in one split.")
+        str | None,
+        typer.Option(
+            help="Besides clips and copies, keep each video, folder or ATTRIBUTE in one split."
+        ),
     ] = None,
     image_folders: ImageFolders = None,
     detector: Annotated[str | None, typer.Option(help="faster_rcnn or ssd.")] = None,

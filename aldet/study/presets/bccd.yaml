@@ -3,6 +3,7 @@ cycles: 4
 acquire: {first: 8, batch: 12}
 data: {name: BCCD}
 generate: {train: 0, val: 0}
+split: {group: null}
 model:
   backbone: resnet18
   weights: imagenet

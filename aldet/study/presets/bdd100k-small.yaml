@@ -3,7 +3,7 @@ cycles: 3
 acquire: {first: 100, batch: 150}
 data: {name: BDD100K subset, classes: official}
 generate: {train: 0, val: 0}
-split: {test: 500, pool: 1500, val: 300}
+split: {test: 500, pool: 1500, val: 300, group: null}
 model:
   backbone: resnet18
   weights: imagenet

@@ -3,7 +3,7 @@ cycles: 29
 acquire: {first: 512, batch: 512}
 data: {name: BDD100K, classes: paper}
 generate: {train: 0, val: 0}
-split: {test: 10000}
+split: {test: 10000, group: null}
 model:
   backbone: resnet50
   weights: coco

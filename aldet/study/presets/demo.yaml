@@ -42,7 +42,7 @@ split:
   draw_test: true  # false refuses data that has no test split of its own
   skip_empty: false  # true leaves images without a box out of the pool
   shuffle: false  # true draws the test images at random, in place of the last
-  group: null  # keep each video, folder, or value of a named attribute within one split
+  group: auto  # keeps clips and copies in one split; also video, folder, an attribute, or null
   seed: 0  # of these draws
 
 model:

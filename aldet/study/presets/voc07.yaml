@@ -4,7 +4,7 @@ cycles: 2
 acquire: {first: 2000, batch: 1000}
 data: {name: VOC07, labels: [VOC2007]}
 generate: {train: 0, val: 0}
-split: {test: 4952, trainval: true, draw_test: false}
+split: {test: 4952, trainval: true, draw_test: false, group: null}
 model:
   detector: ssd
   backbone: vgg16
