@@ -123,11 +123,16 @@ def divide(data: RawData, settings: SplitSettings) -> dict[str, list[RawFrame]]:
     pool = _apart(train, val + test, group)
     shared = given - len(pool) - len(val) - len(test)
     data.notes.left_out["images with a sibling among the test or validation images"] += shared
+    if settings.group and settings.test < len(train) and not (pool and test):
+        raise AldetError(
+            f"With split.group = {settings.group}, nearly all the images must stay together, so "
+            "they cannot make both a pool and a test split. Add other images, or set another "
+            "split.group: auto keeps only clips and copies together."
+        )
     if not pool or not test:
-        remedy = "set another split.group" if settings.group else "choose a preset for smaller data"
         raise AldetError(
             f"The data has {len(train):,} training images, and split.test = {settings.test} "
-            f"leaves none for the pool. Lower split.test, or {remedy}."
+            "leaves none for the pool. Lower split.test, or choose a preset for smaller data."
         )
     splits = {
         "pool": at_most(settings.pool, pool),
@@ -187,7 +192,11 @@ def _groups(data: RawData, by: str | None) -> tuple[Groups, Groups]:
         groups = joined(len(frames), sharing(groups.tolist()), asked)
         notes[f"groups by {by}"] = len(set(groups))
     for kind, count in siblings.found.items():
-        kept = "stay in one split with their siblings" if by else "are not kept in one split"
+        kept = (
+            "stay in one split with their siblings"
+            if by
+            else "may be split up, as split.group is null"
+        )
         notes[f"images {kept}: {kind}"] = count
     return (
         dict(zip(map(id, frames), groups.tolist(), strict=True)),
