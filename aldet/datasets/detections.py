@@ -6,8 +6,9 @@ from pathlib import Path
 
 from aldet.datasets.classes import match_classes
 from aldet.datasets.formats.coco_results import Results
-from aldet.datasets.formats.yolo_config import NAME_FILES, find_config, find_names, read_names
+from aldet.datasets.formats.yolo_config import find_config, find_names, read_names
 from aldet.datasets.formats.yolo_detections import read_yolo_detections
+from aldet.datasets.formats.yolo_entries import is_about_rows
 from aldet.datasets.locate import FileIndex, stem, walk
 from aldet.datasets.numbering import (
     COCO_IDS,
@@ -198,4 +199,4 @@ class _Reader:
 
 
 def _has_content(file: Path) -> bool:
-    return file.stat().st_size > 0 and not any(map(file.match, NAME_FILES))
+    return file.stat().st_size > 0 and not is_about_rows(file)

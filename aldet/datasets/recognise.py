@@ -147,6 +147,8 @@ def recognise(path: Path, what: str = "labels", known: str = KNOWN) -> Source:
         return Source("YOLO", path.parent, [path.parent], yolo.read_yolo)
     if found := _format(path):
         return Source(found, path.parent, [path], READERS[found])
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise AldetError(f"{path} has neither `names` nor `nc`. Give its classes, in UTF-8.")
     raise AldetError(f"{path} is in no known format. Unpack or export it as {known}.")
 
 

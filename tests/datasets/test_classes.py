@@ -32,6 +32,12 @@ def test_the_declared_list_keeps_its_order_its_ids_and_classes_without_a_box(tmp
     assert list(inspect(path, [])["classes"].values()) == [0, 1, 0, 0, 0, 0, 0]
 
 
+def test_a_list_of_names_is_found_whatever_its_case(tmp_path):
+    folder = WRITERS["yolo"](tmp_path, [frame("no")])
+    (folder / "classes.txt").rename(folder / "Classes.TXT")
+    assert read_labels(folder).classes.names == CLASSES
+
+
 def test_a_study_trains_on_the_declared_list(tmp_path):
     coco(tmp_path, [frame("car"), frame("no", name="b.jpg")])
     assert make_splits(tmp_path, "data", SPLIT).manifest.classes == CLASSES[::-1]

@@ -168,9 +168,10 @@ def test_boxes_in_another_convention_are_refused(tmp_path, writer, mistake, mess
         ("a.xml", "<annotations>" + "<a>" * 200, "nested too deeply"),
         ("a.yaml", "names: " + "[" * 5000, "nested too deeply"),
         ("a.xml", "<annotations><track/></annotations>", "CVAT for images"),
+        ("a.yaml", "train: images", "neither `names` nor `nc`"),
         ("a.csv", "x", "no known format"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_faulty_file_gets_its_place_and_remedy(tmp_path, name, content, message):
     with pytest.raises(AldetError, match=message):

@@ -1,6 +1,5 @@
 """Detections reach the right image, class and box, or are refused with the option to give."""
 
-
 import pytest
 from pytest import approx
 

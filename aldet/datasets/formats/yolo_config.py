@@ -77,8 +77,9 @@ def _near(path: Path, *patterns: str) -> list[Path]:
     places = [(root, ""), *((folder, "") for folder in above), (root, "*/")]
     if root.name.startswith("obj"):  # darknet's obj/ and CVAT's obj_train_data/
         places.append((root.parent, ""))
+    either_case = [re.sub("[a-z]", lambda m: f"[{m[0]}{m[0].upper()}]", name) for name in patterns]
     return [
-        f for folder, sub in places for name in patterns for f in sorted(folder.glob(sub + name))
+        f for folder, sub in places for name in either_case for f in sorted(folder.glob(sub + name))
     ]
 
 
