@@ -61,7 +61,7 @@ def measure(folder: Path, share: float) -> dict[str, object]:
         "acquire": {"first": 512, "batch": 512},
         "data": {"path": str(data), "classes": "paper"},
         "generate": {"train": 0, "val": 0},
-        "split": {"test": round(share * 10_000)},
+        "split": {"test": round(share * 10_000), "group": None},
         "model": {"image_size": list(SIZE), "channels": 16, "hidden": 32, "proposals": 20},
         "train": {"epochs": 1, "min_steps": 0},
     }

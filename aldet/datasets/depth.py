@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import replace
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,14 +71,16 @@ def _upright(image: Pillow.Image) -> NDArray[np.float32]:
 def _low_bytes(file: IO[bytes]) -> NDArray[np.float32]:
     """Pillow keeps a 16-bit colour's high byte. Told the other byte order, it keeps the low one."""
     image = Pillow.open(file)
-    layout, *rest = image.tile[0].args if image.format == "TIFF" else [image.tile[0].args]  # type: ignore[misc]
-    if layout == "LA;16B":  # grey and alpha, two bytes each
+    if image.tile[0].args == "LA;16B":  # grey and alpha, two bytes each
         image.tile = [tile._replace(args="RGBA") for tile in image.tile]
         return _upright(image)[..., [1, 1, 1]]
-    layout = layout.replace("16N", _NATIVE)
-    swapped = layout[:-1] + ("B" if layout.endswith("L") else "L")
-    image.tile = [
-        tile._replace(args=(swapped, *tile.args[1:]) if rest else swapped)  # type: ignore[index]
-        for tile in image.tile
-    ]
+    image.tile = [tile._replace(args=_other_order(tile.args)) for tile in image.tile]
     return _upright(image)[..., :3]
+
+
+def _other_order(arguments: Any) -> Any:
+    """A decoder's arguments are a layout such as RGB;16B, or a tuple that starts with one."""
+    if isinstance(arguments, tuple):
+        return _other_order(arguments[0]), *arguments[1:]
+    layout = arguments.replace("16N", _NATIVE)
+    return layout[:-1] + ("B" if layout.endswith("L") else "L")
