@@ -50,11 +50,11 @@ def _layers(name: str) -> list[dict[str, Any]]:
 
 def _merge(params: CommentedMap, changes: dict[str, Any]) -> None:
     for key, value in changes.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and params[key]:  # a section
             _merge(params[key], value)
             continue
-        if isinstance(value, list):
-            value = CommentedSeq(value)
+        if isinstance(value, list | dict):
+            value = CommentedSeq(value) if isinstance(value, list) else CommentedMap(value)
             value.fa.set_flow_style()
         params[key] = value
         if (comment := params.ca.items.get(key)) and comment[2]:
