@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from aldet import api
+from aldet.datasets.pixels import file_digest
 from aldet.detectors import inputs
 from aldet.records import journal, workspace
 from aldet.records.errors import AldetError
@@ -20,7 +21,7 @@ from aldet.study.run import run_cycle, run_study
 from aldet.study.score import score
 from aldet.study.train import train
 from aldet.training import state
-from tests.making import TINY, tiny_settings
+from tests.making import TINY, picture, tiny_settings
 
 
 @pytest.fixture(autouse=True)
@@ -111,8 +112,9 @@ def test_state_left_by_anything_else_is_not_resumed(copy, fill_disk, capsys, mon
     elif change == "label":
         replace(copy.paid(1), boxes=copy.paid(1).boxes + 1).save(folder / "labels.npz")
     elif change == "image":
-        listing, old = folder / "images.json", copy.labelled(1).images[0].digest
-        listing.write_text(listing.read_text().replace(old, "another"))
+        listing, old = folder / "images.json", copy.labelled(1).images[0]
+        new = file_digest(picture(copy.data / old.file, (old.width, old.height)))
+        listing.write_text(listing.read_text().replace(old.digest, new))
     else:
         monkeypatch.setattr(workspace, "RUNNING_CODE", "edited")
     train(copy, 1)
