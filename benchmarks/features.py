@@ -11,7 +11,7 @@ from typing import Any
 import typer
 
 from aldet.commands.jobs import plan
-from aldet.records.workspace import Workspace
+from aldet.runtime.scratch import Scratch
 from aldet.study.folder import Study
 from aldet.study.preset import preset_settings
 from benchmarks.grid import run_jobs
@@ -31,8 +31,8 @@ STRATEGIES = ["random", "entropy", "gain"]
 
 
 class Recomputing(Study):
-    def workspace(self, step: str, cycle: int) -> Workspace:
-        return replace(super().workspace(step, cycle), features=None)
+    def workspace(self, step: str, cycle: int) -> Scratch:
+        return replace(super().scratch(step, cycle), features=None)
 
 
 def main() -> None:

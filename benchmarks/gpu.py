@@ -12,7 +12,7 @@ import torch
 import typer
 from torch.utils.flop_counter import FlopCounterMode
 
-from aldet.detectors.base import Detector
+from aldet.detectors.networks.network import Detector
 from aldet.detectors.inference import detect, gather
 from aldet.records.evidence import Need
 from aldet.records.images import ImageSet

@@ -14,14 +14,14 @@ import numpy as np
 import typer
 
 from aldet.datasets.splits import make_splits
-from aldet.detectors.base import Detector, on_best_device
+from aldet.detectors.networks.network import Detector, on_best_device
 from aldet.detectors.inference import detect
 from aldet.detectors.pretrained import Weights, fetch, start
 from aldet.evaluation.evaluate import evaluate
 from aldet.records.images import ImageSet
 from aldet.records.predictions import Predictions
 from aldet.records.sections import ClassSet, TrainSettings
-from aldet.records.workspace import Workspace
+from aldet.runtime.scratch import Scratch
 from aldet.study.preset import preset_settings
 from aldet.training.loop import Lesson, fit
 from benchmarks.results import record
@@ -59,7 +59,7 @@ def main(data: Path) -> None:
         pool = ImageSet(data, splits.manifest.pool[half::2])
         val = ImageSet(data, splits.manifest.val)
         detector = on_best_device(start(settings.model, splits.manifest.classes, weights, seed=0))
-        work = Workspace(features=Path(store.name))
+        work = Scratch(features=Path(store.name))
         lesson = Lesson(pool, splits.labels["pool"].only(pool.ids), recipe, work=work)
         losses = fit(detector, lesson, seed=0).losses
         found = Predictions.collect(val.ids, detect(detector, val))

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from aldet.detectors.backbones import AbsorbedNorm, NormedConv
-from aldet.detectors.inputs import in_order, sizes_of, stream
+from aldet.detectors.networks.backbones import AbsorbedNorm, NormedConv
+from aldet.detectors.networks.inputs import in_order, sizes_of, stream
 from aldet.detectors.rcnn.decode import Proposals, decode_detections
 from aldet.detectors.rcnn.network import Rcnn
 from aldet.detectors.rcnn.thinned import Masks

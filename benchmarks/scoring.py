@@ -11,7 +11,7 @@ import typer
 
 from aldet.acquisition.strategies import find_strategy
 from aldet.datasets.classes import PAPER
-from aldet.detectors.base import on_best_device
+from aldet.detectors.networks.network import on_best_device
 from aldet.detectors.inference import gather
 from aldet.detectors.pretrained import fetch, start
 from aldet.detectors.rcnn.network import Rcnn

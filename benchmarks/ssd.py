@@ -9,14 +9,14 @@ import typer
 
 from aldet.acquisition.rounds import Round
 from aldet.acquisition.strategies import find_strategy
-from aldet.detectors.base import Detector, on_best_device
+from aldet.detectors.networks.network import Detector, on_best_device
 from aldet.detectors.inference import gather
 from aldet.detectors.pretrained import Weights, fetch, start
 from aldet.detectors.ssd.network import Ssd
 from aldet.records.budget import Budget
 from aldet.records.evidence import Need
 from aldet.records.images import ImageSet
-from aldet.records.workspace import Workspace
+from aldet.runtime.scratch import Scratch
 from aldet.study.preset import preset_settings
 from aldet.study.scoring import Scoring
 from benchmarks.frames import frames
@@ -55,7 +55,7 @@ def main(images: Path | None = None, count: int = 22, rounds: int = 3) -> None:
         for _ in range(rounds):  # taking turns, so that a slow spell hits all
             for name, (detector, _) in models.items():
                 began = time.perf_counter()
-                scoring = Scoring(find_strategy(name), detector, SETTINGS.score, Workspace())
+                scoring = Scoring(find_strategy(name), detector, SETTINGS.score, Scratch())
                 scoring.scores(pool, pool, Round(Budget(1), 20))
                 seconds[name].append((time.perf_counter() - began) / len(pool))
     median = {name: statistics.median(times) for name, times in seconds.items()}

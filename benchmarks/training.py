@@ -16,7 +16,7 @@ from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 
 from aldet.datasets.classes import PAPER
-from aldet.detectors.base import Detector, on_best_device
+from aldet.detectors.networks.network import Detector, on_best_device
 from aldet.detectors.pretrained import fetch, start
 from aldet.records.images import ImageSet
 from aldet.records.labels import Labels

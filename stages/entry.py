@@ -8,7 +8,7 @@ from collections.abc import Callable
 import psutil
 
 from aldet.records.errors import AldetError
-from aldet.records.workspace import end_with
+from aldet.runtime.locks import end_with
 from aldet.study.folder import Study
 
 

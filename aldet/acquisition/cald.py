@@ -14,7 +14,7 @@ SHORTLIST = 1.2  # times the batch
 def consistency(evidence: Evidence) -> Floats:
     """(1 + classes,): the image's distance from BASE, and each class's highest confidence."""
     found = evidence.samples[0]
-    highest = np.zeros(found.probabilities.shape[1] - 1)
+    highest = np.zeros(found.distributions.shape[1] - 1)
     np.maximum.at(highest, found.classes, found.scores)
     if not len(found.boxes):
         return np.append(0.0, highest)
@@ -43,7 +43,7 @@ def _agreement(found: Detections, view: View) -> Floats:
         return np.zeros(len(found.boxes))
     overlap = iou(view.expected[:, None], view.found.boxes)
     match = overlap.argmax(axis=1)
-    alike = 1 - jensen_shannon(found.probabilities, view.found.probabilities[match])
+    alike = 1 - jensen_shannon(found.distributions, view.found.distributions[match])
     agreement: Floats = overlap.max(axis=1) + alike * (found.scores + view.found.scores[match]) / 2
     return agreement
 

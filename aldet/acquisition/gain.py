@@ -7,6 +7,7 @@ boxes. So one more bus is worth as much as dozens of cars, until there are enoug
 import numpy as np
 
 from aldet.acquisition.rounds import PoolValues
+from aldet.acquisition.table import SCORE, by_class
 from aldet.acquisition.utilities import binary_entropy
 from aldet.records.boxes import Floats, Ints
 from aldet.records.evidence import Evidence
@@ -16,22 +17,19 @@ UNSEEN = 3  # boxes that a detector misses in any image. Without them, empty one
 BEYOND = 3  # times the budget is put in order, since the true costs may be lower
 
 
-def doubt_and_boxes(evidence: Evidence) -> Floats:
-    """(classes + 1,): each class's doubt in bits, and then the predicted number of boxes.
-
-    A detection that the model is sure of teaches it little, so well-learnt classes count less.
-    """
+def classes_and_scores(evidence: Evidence) -> Floats:
+    """(N, 2): the first two columns of the detection table."""
     found = evidence.samples[0]
-    doubt = np.bincount(
-        found.classes, binary_entropy(found.scores), found.probabilities.shape[1] - 1
-    )
-    return np.append(doubt, found.scores.sum(dtype=float))
+    return np.column_stack([found.classes, found.scores]).astype(np.float32)
 
 
 def gain_per_cost(values: PoolValues) -> Floats:
     """Greedily: each choice adds to its classes, which turns the next towards other ones."""
-    now, rows = values.round, np.stack(values.pool)
-    doubt, costs = rows[:, :-1], now.budget.prices.of(1, rows[:, -1] + UNSEEN)
+    now, scores = values.round, np.concatenate(values.pool)[:, SCORE]
+    # A detection that the model is sure of teaches it little, so well-learnt classes count less.
+    doubt = by_class(values.pool, binary_entropy(scores), now.classes)
+    boxes = by_class(values.pool, scores, now.classes).sum(axis=1)
+    costs = now.budget.prices.of(1, boxes + UNSEEN)
     have = now.counts + float(PRIOR)
 
     def worth(images: Ints | slice) -> Floats:
@@ -40,7 +38,7 @@ def gain_per_cost(values: PoolValues) -> Floats:
 
     bounds, left = worth(slice(None)), BEYOND * now.budget.amount
     chosen: dict[int, float] = {}
-    while left > 0 and len(chosen) < len(rows):
+    while left > 0 and len(chosen) < len(doubt):
         # Worth only ever falls, so only those whose old worth beats the leader's new one can win.
         leader = np.array([bounds.argmax()])
         rivals = np.union1d(leader, np.flatnonzero(bounds > worth(leader)))

@@ -9,7 +9,7 @@ import numpy as np
 from aldet.acquisition import proxies, utilities
 from aldet.acquisition.aggregations import AGGREGATIONS, aggregate
 from aldet.acquisition.cald import cald, consistency
-from aldet.acquisition.gain import doubt_and_boxes, gain_per_cost
+from aldet.acquisition.gain import classes_and_scores, gain_per_cost
 from aldet.acquisition.pal import pal
 from aldet.acquisition.pooled import core_set, z_scored
 from aldet.acquisition.ppal import ppal
@@ -18,7 +18,7 @@ from aldet.acquisition.table import detection_table
 from aldet.records.boxes import Floats
 from aldet.records.errors import AldetError, suggest
 from aldet.records.evidence import UNCERTAINTIES, Evidence, Need
-from aldet.records.journal import Values
+from aldet.runtime.journal import Values
 from aldet.records.sections import ModelSettings
 
 
@@ -39,11 +39,17 @@ class Utility:
     def asks_model(self) -> bool:
         return self.needs not in Need.PICTURE
 
-    def passes_given(self, samples: int, detector: str) -> int:
+    @property
+    def of_detector(self) -> Need:
+        """All that a detector must be able to give."""
+        dropout = Need.DROPOUT if self.sampled and self.asks_model else Need.NOTHING
+        return self.needs & ~Need.PICTURE | dropout
+
+    def passes_given(self, samples: int, dropout_in_one_pass: bool) -> int:
         """A single pass keeps dropout on in Schneegans et al., and has none in Choi et al."""
         if self.passes is not None:
             return self.passes
-        return samples if self.sampled else int(detector == "faster_rcnn")
+        return samples if self.sampled else int(dropout_in_one_pass)
 
 
 OFF = {"head": "plain", "dropout": 0, "members": 1}
@@ -156,8 +162,8 @@ UTILITIES = {
     "pal": _batch(
         "a learnt doubt, with quotas for rare classes", detection_table, pal, True, Need.SUPPORT
     ),
-    "cald": _batch("consistency under four views", consistency, cald, False, Need.VIEWS),
-    "gain": _batch("expected gain in mean AP for the cost", doubt_and_boxes, gain_per_cost, False),
+    "cald": _batch("consistency under four views", consistency, cald, False, Need.VIEWS | Need.DISTRIBUTIONS),
+    "gain": _batch("expected gain in mean AP for the cost", classes_and_scores, gain_per_cost, False),
 }
 
 RECOMMENDED = "gain"  # docs/strategies.md has the evidence
@@ -201,7 +207,7 @@ class Strategy:
     def design(self, model: ModelSettings) -> ModelSettings:
         """The model that this strategy trains."""
         given, utility = model.model_dump(), self.utility
-        missing = {k: v for k, v in utility.model_if_off.items() if given[k] == OFF[k]}
+        missing = {k: v for k, v in utility.model_if_off.items() if given.get(k) == OFF[k]}
         return model.model_copy(update=missing | utility.model)
 
     def values(self, evidence: Evidence, min_cluster_size: int = 1) -> Values:

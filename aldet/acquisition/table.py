@@ -13,7 +13,7 @@ def detection_table(evidence: Evidence) -> Floats:
     """(N, 8), with the columns above."""
     found = evidence.samples[0]
     support = np.zeros(len(found.boxes)) if found.support is None else found.support
-    columns = found.classes, found.scores, normalised_entropy(found.probabilities), support
+    columns = found.classes, found.scores, normalised_entropy(found.distributions), support
     return np.column_stack([*columns, found.boxes]).astype(np.float32)
 
 

@@ -36,7 +36,7 @@ def binary_bald(p: Floats) -> Floats:
 
 def entropy(evidence: Evidence) -> Floats:
     """(N,) for the detections of a single sample."""
-    return normalised_entropy(evidence.samples[0].probabilities)
+    return normalised_entropy(evidence.samples[0].distributions)
 
 
 def bald(evidence: Evidence) -> Floats:
@@ -66,7 +66,7 @@ def objectness_bald(evidence: Evidence) -> Floats:
 def consensus_entropy(evidence: Evidence) -> Floats:
     """(N,) for the detections of the averaged dropout samples or ensemble members."""
     assert evidence.consensus
-    return normalised_entropy(evidence.consensus.probabilities)
+    return normalised_entropy(evidence.consensus.distributions)
 
 
 def spreads(evidence: Evidence, kinds: tuple[str, ...] = UNCERTAINTIES) -> Floats:

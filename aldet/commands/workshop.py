@@ -21,7 +21,7 @@ from aldet.commands.experiments import DVC, EXPERIMENTS, cache_folder, git, stag
 from aldet.records.errors import AldetError
 from aldet.records.files import remove
 from aldet.records.results import Fingerprint
-from aldet.records.workspace import exclusive
+from aldet.runtime.locks import exclusive
 from aldet.study.check import NAMED_WEIGHTS
 from aldet.study.fingerprint import fingerprint
 from aldet.study.folder import GENERATED, OWN, Study, features_folder

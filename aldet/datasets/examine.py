@@ -10,7 +10,7 @@ from aldet.datasets.raw import RawFrame
 from aldet.datasets.table import image_ids
 from aldet.records.errors import AldetError, first_few
 from aldet.records.images import Image
-from aldet.records.progress import track
+from aldet.runtime.progress import track
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from scipy import fft, ndimage, spatial
 
 from aldet.datasets.pixels import UNREADABLE, thumbnail
 from aldet.records.boxes import Floats, Ints
-from aldet.records.progress import track
+from aldet.runtime.progress import track
 
 Thumbnails = NDArray[np.uint8]  # (N, SIDE, SIDE)
 Mask = NDArray[np.bool_]

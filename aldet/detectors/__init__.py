@@ -1,1 +1,1 @@
-"""The two detectors, and the evidence that they give."""
+"""The protocol of a detector, and one package for each family that follows it."""

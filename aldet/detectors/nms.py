@@ -8,8 +8,8 @@ from torchvision.ops import nms
 BOXES_A_CALL = {"cpu": 128, "cuda": 16_384}
 
 
-def survivors(boxes: Tensor, scores: Tensor, groups: Tensor, threshold: float) -> Tensor:
-    """(N,) which of (N, 4) boxes no better one of their group suppresses. `groups` ascends."""
+def nms_mask(boxes: Tensor, scores: Tensor, groups: Tensor, threshold: float) -> Tensor:
+    """(N,) which of (N, 4) boxes are kept, within groups whose numbers ascend."""
     kept = torch.zeros_like(groups, dtype=torch.bool)
     if not len(boxes):
         return kept

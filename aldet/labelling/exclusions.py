@@ -10,7 +10,7 @@ from aldet.labelling.batch import Batch, copy_names
 from aldet.labelling.copies import Known, Seen, look_at
 from aldet.labelling.lookalikes import signature
 from aldet.labelling.pool import MOST_CHECKED, UNREADABLE_REASON, Pool, Skip
-from aldet.records.progress import track
+from aldet.runtime.progress import track
 
 LABELLED, HANDED_OUT, DUPLICATE = "already labelled", "handed out earlier", "duplicate"
 LOOKALIKE = "lookalike"

@@ -19,7 +19,7 @@ from aldet.labelling.batch import Batch, copy_names
 from aldet.labelling.pool import Pool
 from aldet.records.errors import AldetError
 from aldet.records.files import load, remove, save
-from aldet.records.workspace import exclusive
+from aldet.runtime.locks import exclusive
 from aldet.report.sheet import Tile, contact_sheet
 from aldet.report.text import write_csv
 

@@ -23,7 +23,7 @@ from aldet.records.budget import Budget
 from aldet.records.errors import AldetError, first_few
 from aldet.records.evidence import Detections, Evidence, Need
 from aldet.records.images import ImageSet
-from aldet.records.progress import track
+from aldet.runtime.progress import track
 
 UNUSABLE = f"detections below a confidence of {FLOOR}, or without an area"
 

@@ -8,30 +8,32 @@ from aldet.acquisition.diversity import diverse_order
 from aldet.acquisition.rounds import Round
 from aldet.acquisition.strategies import Strategy
 from aldet.datasets.raw import RawBox
-from aldet.detectors.base import Detector, on_best_device
-from aldet.detectors.embeddings import embed
-from aldet.detectors.inference import detect
-from aldet.detectors.pretrained import fetch, start
+from aldet.detectors.families import families_giving, find_family
+from aldet.detectors.model import Model, detector_for
+from aldet.detectors.predict import reduce_evidence
+from aldet.detectors.sizing import DataProfile
+from aldet.records.labels import Labels
 from aldet.labelling.labelled import TrainingSet
 from aldet.labelling.model_classes import ModelClasses
 from aldet.labelling.ranking import Ranking, best_first
-from aldet.records.evidence import GIVES
+from aldet.records.evidence import Evidence, Need, Request
+from aldet.runtime.journal import Values
 from aldet.records.images import ImageSet
 from aldet.records.sections import ModelSettings
-from aldet.records.workspace import Workspace
+from aldet.runtime.scratch import Scratch
 from aldet.study.check import check_model
 from aldet.study.preset import preset_settings
 from aldet.study.scoring import Scoring
 from aldet.study.settings import Settings
-from aldet.study.sizing import has_gpu, recipe
-from aldet.training.loop import Lesson, train_model
+from aldet.training.job import TrainingJob
 
 EMBEDDING = {"image_size": [224, 224], "strides": [16, 32]}
 
 
 def settings_for(labelled: TrainingSet, strategy: Strategy) -> Settings:
-    detector = next(name for name, gives in GIVES.items() if strategy.utility.needs in gives)
-    sized = recipe(labelled.frames, len(labelled.frames), has_gpu())
+    detector = families_giving(strategy.utility.of_detector)[0]
+    sizes = [(image.width, image.height) for image in labelled.images.images]
+    sized = find_family(detector).recipe(DataProfile.of(sizes, labelled.labels, len(sizes)))
     return preset_settings("custom", sized, {"model": {"detector": detector}})
 
 
@@ -42,17 +44,17 @@ def train(
     weights: Path,
     seed: int,
     work: Path,
-) -> Detector:
-    model, place = strategy.design(settings.model), Workspace(work, work / "features")
-    lesson = Lesson(labelled.images, labelled.labels, settings.train, work=place)
-    return train_model(model, fetch(model, weights), lesson, (seed, seed))[0]
+) -> Model:
+    model = strategy.design(settings.model)
+    job = TrainingJob(labelled.images, labelled.labels, settings.train, seed, seed, None, Scratch(work))
+    return Model.train(model, detector_for(model).pretrained(weights), job)
 
 
 def rank_by_model(
     scoring: Scoring, classes: ModelClasses, pool: ImageSet, labelled: ImageSet, now: Round
 ) -> Ranking:
-    detector, strategy = scoring.detector, scoring.strategy
-    assert detector
+    model, strategy = scoring.model, scoring.strategy
+    assert model
 
     def predict(images: ImageSet) -> list[list[RawBox]]:
         return [
@@ -62,22 +64,25 @@ def rank_by_model(
                     found.classes, found.boxes.tolist(), found.scores.tolist(), strict=True
                 )
             ]
-            for found in map(classes.detections, detect(detector, images))
+            for found in map(classes.detections, model.detect(images))
         ]
 
-    check_model(strategy, detector.settings, scoring.settings)
+    check_model(strategy, model.detector.settings, scoring.settings)
     scores, seed = scoring.scores(pool, labelled, now), now.seed
     return Ranking(strategy.name, best_first(scores, seed), scores, classes.names, predict)
 
 
 def rank_by_diversity(
-    pool: ImageSet, count: int, settings: Settings | None, weights: Path, seed: int, work: Workspace
+    pool: ImageSet, count: int, settings: Settings | None, weights: Path, seed: int, work: Scratch
 ) -> Ranking:
-    model = (settings or preset_settings("custom", {"model": EMBEDDING})).model
-    embeddings = embed(_pretrained(model, ["any"], weights, seed), pool, work)
+    settings = settings or preset_settings("custom", {"model": EMBEDDING})
+    job = TrainingJob(pool.only([]), Labels.empty([]), settings.train, init_seed=seed)
+    model = Model.train(settings.model, detector_for(settings.model).pretrained(weights), job)
+    embeddings = np.concatenate(reduce_evidence(model, pool, Request(Need.EMBEDDING), _embedding, work)[0])
     order, names = diverse_order(embeddings, count, np.random.default_rng(seed)), pool.ids
     return Ranking("diversity", [names[index] for index in order], {}, [], None)
 
 
-def _pretrained(model: ModelSettings, classes: list[str], weights: Path, seed: int) -> Detector:
-    return on_best_device(start(model, classes, fetch(model, weights), seed))
+def _embedding(evidence: Evidence) -> Values:
+    assert evidence.embedding is not None
+    return [evidence.embedding[None]]

@@ -17,7 +17,7 @@ from aldet.labelling.batch import Batch
 from aldet.records.errors import AldetError
 from aldet.records.images import ImageSet
 from aldet.records.labels import Labels
-from aldet.records.workspace import digest
+from aldet.runtime.digests import digest
 
 
 @dataclass(frozen=True)

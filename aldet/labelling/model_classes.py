@@ -11,7 +11,7 @@ from aldet.datasets.raw import Notes
 from aldet.records.boxes import Ints
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections, Evidence, View
-from aldet.records.journal import Values
+from aldet.runtime.journal import Values
 
 DROPPED = -1
 
@@ -40,12 +40,13 @@ class ModelClasses:
 
     def detections(self, found: Detections) -> Detections:
         """A dropped class's probability goes to the background."""
-        probabilities = np.zeros((len(found.classes), 1 + len(self.names)), np.float32)
-        for old, new in enumerate([DROPPED, *self.target]):
-            probabilities[:, new + 1] += found.probabilities[:, old]
-        classes, kept = np.array(self.target)[found.classes], self._kept(found)
-        support = None if found.support is None else found.support[kept]
-        return Detections(found.boxes[kept], classes[kept], probabilities[kept], support)
+        probabilities = None
+        if found.probabilities is not None:
+            probabilities = np.zeros((len(found.classes), 1 + len(self.names)), np.float32)
+            for old, new in enumerate([DROPPED, *self.target]):
+                probabilities[:, new + 1] += found.probabilities[:, old]
+        classes = np.array(self.target)[found.classes]
+        return replace(found, classes=classes, probabilities=probabilities)[self._kept(found)]
 
     def evidence(self, given: Evidence) -> Evidence:
         # Spreads, features and views have a row for each detection of the first sample.

@@ -10,7 +10,7 @@ from aldet.datasets.pixels import UNREADABLE, checked_size, image_record
 from aldet.datasets.raw import Notes
 from aldet.records.errors import AldetError
 from aldet.records.images import Image, ImageSet, Scale
-from aldet.records.progress import track
+from aldet.runtime.progress import track
 
 UNREADABLE_REASON = "unreadable"
 MOST_CHECKED = 10_000  # of a larger pool, images are opened only when they are needed

@@ -9,6 +9,8 @@ from aldet.datasets.classes import ClassList
 from aldet.datasets.detections import DetectionOptions
 from aldet.datasets.raw import Notes
 from aldet.datasets.recognise import RawData
+from aldet.detectors.model import Model
+from aldet.labelling import from_model
 from aldet.labelling.from_file import rank_from_file
 from aldet.labelling.labelled import training_frames, training_set
 from aldet.labelling.model_classes import ModelClasses
@@ -17,7 +19,7 @@ from aldet.labelling.ranking import Ranking, best_first, paid_for
 from aldet.records.budget import Budget
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Need
-from aldet.records.workspace import Workspace
+from aldet.runtime.scratch import Scratch
 from aldet.study.check import check_recipe
 from aldet.study.preset import preset_settings
 from aldet.study.scoring import Scoring
@@ -79,15 +81,11 @@ def rank(
             f"It takes a detector to give {what}. Add --labels, --model or --detections."
         )
     images, sampling = pool.readable(), (settings or preset_settings("custom")).score
-    # Each image of the pool is seen once, so its features are not worth storing.
-    place = Workspace(work, None, settings.train.processes if settings else 1)
+    place = Scratch(work, settings.train.processes if settings else 1)
     if bare and scorer.strategy:
         now = Round(budget, 0, seed=seed)
         scores = Scoring(strategy, None, sampling, place).scores(images, images.only([]), now)
         return Ranking(strategy.name, best_first(scores, seed), scores, [], None)
-
-    from aldet.detectors.checkpoint import load_detector, save_detector  # these import torch
-    from aldet.labelling import from_model
 
     if bare:
         assert budget.images
@@ -97,7 +95,7 @@ def rank(
     if labelled:
         labelled = replace(labelled, images=pool.on_scale(labelled.images))
     if scorer.model:
-        detector = load_detector(scorer.model)
+        detector = Model.open(scorer.model)
     else:
         assert labelled
         settings = settings or from_model.settings_for(labelled, strategy)
@@ -105,9 +103,9 @@ def rank(
         boxes = f"{len(labelled.labels.boxes):,} boxes"
         notes.assumed[f"images with {boxes} trained the model"] = len(labelled.images)
         if keep:
-            save_detector(keep, detector)
+            detector.checkpoint.save(keep)
     class_map = scorer.reading.class_map if scorer.model else {}
-    classes = ModelClasses.of(detector.class_names, declared.names, class_map, notes)
+    classes = ModelClasses.of(detector.classes, declared.names, class_map, notes)
     scoring = Scoring(classes.applied_to(strategy), detector, sampling, place)
     frames = labelled.frames if labelled else training_frames(rounds)
     known = labelled.images if labelled else images.only([])

@@ -17,11 +17,22 @@ def area(boxes: Floats) -> Floats:
 
 def iou(a: Floats, b: Floats) -> Floats:
     """(..., 4), (..., 4) -> (...), broadcasting: `iou(a[:, None], b)` gives all pairs."""
-    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
-    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
-    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    shared = _intersection(a, b)
     overlap: Floats = shared / np.maximum(area(a) + area(b) - shared, 1e-12)
     return overlap
+
+
+def mostly_within(boxes: Floats, regions: Floats) -> Bools:
+    """(N,): which of (N, 4) boxes have over half their area in one of (k, 4) regions."""
+    within: Bools = (2 * _intersection(boxes[:, None], regions) > area(boxes)[:, None]).any(axis=1)
+    return within
+
+
+def _intersection(a: Floats, b: Floats) -> Floats:
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    shared: Floats = np.maximum(width, 0) * np.maximum(height, 0)
+    return shared
 
 
 def xywh(boxes: Floats) -> Floats:

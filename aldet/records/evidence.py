@@ -6,13 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from aldet.records.boxes import Floats, Ints, iou
+from aldet.records.boxes import Bools, Floats, Ints, iou
 from aldet.records.clusters import Clusters, cluster
 
 
 class Need(Flag):
     NOTHING = 0
-    DETECTIONS = auto()
+    DETECTIONS = auto()  # boxes, classes and confidences
+    DISTRIBUTIONS = auto()  # each detection's probability of every class
+    DROPOUT = auto()  # several samples of one image that differ
     OBJECTNESS = auto()
     CONSENSUS = auto()
     SPREADS = auto()
@@ -24,8 +26,18 @@ class Need(Flag):
     PICTURE = auto()  # the one kind that takes no model
 
 
-GIVES = {"faster_rcnn": ~Need.SPREADS, "ssd": ~Need.OBJECTNESS}
+LEAST_CONFIDENCE = 0.05  # of a detection that a strategy gets to see
 UNCERTAINTIES = ("loc_aleatoric", "loc_epistemic", "cls_aleatoric", "cls_epistemic")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a predictor is asked for. It need compute nothing else."""
+
+    needs: Need
+    passes: int = 0  # dropout samples; with 0 there is one pass, with dropout off
+    seed: int = 0  # of their masks
+    for_ap: bool = False  # whether detections below LEAST_CONFIDENCE are of use too
 
 
 @dataclass(frozen=True)
@@ -34,13 +46,25 @@ class Detections:
 
     boxes: Floats  # (N, 4), in the image's own pixels
     classes: Ints  # (N,), counted from 0
-    probabilities: Floats  # (N, K): the whole softmax, with background in column 0
+    scores: Floats  # (N,): the confidence in each detection's own class
+    probabilities: Floats | None = None  # (N, K), with background in column 0
     support: Ints | None = None  # (N,): the boxes before suppression that overlap each by half
 
+    @classmethod
+    def of_distributions(cls, boxes: Floats, classes: Ints, probabilities: Floats) -> "Detections":
+        scores = probabilities[np.arange(len(classes)), classes + 1]
+        return cls(boxes, classes, scores, probabilities)
+
     @property
-    def scores(self) -> Floats:
-        """(N,) confidence in each detection's own class."""
-        return self.probabilities[np.arange(len(self.classes)), self.classes + 1]
+    def distributions(self) -> Floats:
+        """`probabilities`, or from a detector without them (N, 2) of "not this class" and "this"."""
+        if self.probabilities is None:
+            return np.column_stack([1 - self.scores, self.scores])
+        return self.probabilities
+
+    def __getitem__(self, rows: Ints | Bools | slice) -> "Detections":
+        columns = {name: each[rows] for name, each in vars(self).items() if each is not None}
+        return Detections(**columns)
 
     def supported_by(self, candidates: Floats) -> "Detections":
         return replace(self, support=(iou(self.boxes[:, None], candidates) >= 0.5).sum(axis=1))
@@ -75,7 +99,7 @@ class Evidence:
         """The samples' detections, grouped into objects."""
         return cluster(
             np.concatenate([sample.boxes for sample in self.samples]),
-            np.concatenate([sample.probabilities for sample in self.samples]),
+            np.concatenate([sample.distributions for sample in self.samples]),
             self.min_cluster_size,
         )
 

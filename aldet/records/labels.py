@@ -48,6 +48,11 @@ class Labels:
         rows = slice(self._starts[index], self._starts[index + 1])
         return self.boxes[rows][self.counted[rows]], self.classes[rows][self.counted[rows]]
 
+    def ignored(self, index: int) -> Floats:
+        """(k, 4) one image's crowds and difficult objects: neither objects nor background."""
+        rows = slice(self._starts[index], self._starts[index + 1])
+        return self.boxes[rows][~self.counted[rows]]
+
     def keep_boxes(self, rows: Bools | Ints) -> "Labels":
         return replace(
             self,
@@ -73,6 +78,11 @@ class Labels:
             attributes={name: [v[i] for i in chosen] for name, v in self.attributes.items()},
             image=image,
         ).keep_boxes(rows[np.argsort(image[rows], kind="stable")])
+
+    @classmethod
+    def empty(cls, class_names: list[str]) -> "Labels":
+        index, flag = np.zeros(0, np.int64), np.zeros(0, bool)
+        return cls([], class_names, {}, index, np.zeros((0, 4)), index, flag, flag, {})
 
     def save(self, path: Path) -> None:
         columns = ("image", "boxes", "classes", "crowd", "difficult")

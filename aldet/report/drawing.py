@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from aldet.records.progress import track
+from aldet.runtime.progress import track
 from aldet.report.figures.chart import style
 from aldet.report.fonts import make_legible
 from aldet.report.sections import Drawing, Results, sections

@@ -7,14 +7,16 @@ from aldet.acquisition.selection import SELECTIONS
 from aldet.acquisition.strategies import Strategy, find_strategy
 from aldet.datasets.recognise import recognise
 from aldet.records.errors import AldetError, suggest
-from aldet.records.evidence import GIVES
+from aldet.detectors.families import families_giving, find_family
+from aldet.detectors.model import detector_for
+from aldet.records.evidence import Need
 from aldet.records.files import save
 from aldet.records.sections import ModelSettings, ScoreSettings
 from aldet.study.folder import BUILD, GENERATED, OWN, Study, original
 from aldet.study.linked import linked_folders
 from aldet.study.settings import Settings
 
-NAMED_WEIGHTS = ("coco", "imagenet", "none")
+NAMED_WEIGHTS = ("coco", "hub", "imagenet", "none")
 
 
 def check(study: Study) -> None:
@@ -40,28 +42,35 @@ def check_recipe(strategy: Strategy, settings: Settings) -> None:
     """Whether these settings train a model that the strategy can use."""
     model = strategy.design(settings.model)
     check_model(strategy, model, settings.score)
-    if model.loss_module and settings.train.part_size < 2:
-        raise AldetError(
-            "The loss module learns from pairs. Set train.batch to 2 or more for each process, "
-            "and train.at_once too."
-        )
+    try:
+        detector_for(model).validate(settings.train)
+    except ValueError as error:
+        raise AldetError(f"For {strategy.name}, {error}.") from None
 
 
 def check_model(strategy: Strategy, model: ModelSettings, score: ScoreSettings) -> None:
     """Whether a model can give the evidence that a strategy needs."""
     utility, name = strategy.utility, strategy.utility_name
-    if utility.needs not in GIVES[model.detector]:
-        other = next(each for each in GIVES if each != model.detector)
+    family, settings = find_family(model.detector), model.model_dump()
+    if lacking := utility.of_detector & ~family.gives:
+        kinds = " and ".join(str(need.name).lower() for need in lacking)
+        able = " or ".join(families_giving(utility.of_detector)) or "one of your own"
         raise AldetError(
-            f"{name} does not work with {model.detector}. Set model.detector to {other}."
+            f"{name} does not work with {model.detector}, which gives no {kinds}. Choose another "
+            f"strategy, or set the detector to {able}."
+        )
+    if missing := (utility.model | utility.model_if_off).keys() - settings.keys():
+        raise AldetError(
+            f"{name} sets model.{min(missing)}, which {model.detector} does not have. Choose "
+            "another strategy or detector."
         )
     if strategy.design(model) != model:
         raise AldetError(f"This model was not built for {name}. Train one with that strategy.")
-    if name.endswith("epistemic") and model.components == 1:
+    if name.endswith("epistemic") and settings.get("components") == 1:
         raise AldetError(f"One component has no {name} uncertainty. Raise model.components.")
-    if not utility.sampled:
+    if Need.DROPOUT not in utility.of_detector:
         return
-    if utility.passes_given(score.samples, model.detector) < 2 or not model.dropout:
+    if utility.passes_given(score.samples, False) < 2 or settings.get("dropout") == 0:
         raise AldetError(
             f"The utility {strategy.utility_name} compares dropout samples. "
             "Set score.samples to 2 or more, and model.dropout above 0."
@@ -80,10 +89,10 @@ def check_paths(study: Study) -> None:
     elif not settings.generate.train:
         raise AldetError("data.path is the generated scenes, so generate.train must be above 0.")
     weights = settings.model.weights
-    if weights not in NAMED_WEIGHTS and not (study.root / "weights" / weights).is_file():
+    if weights not in NAMED_WEIGHTS and not (study.root / "weights" / weights).exists():
         raise AldetError(
             f"model.weights is {weights!r}, which is neither {', '.join(NAMED_WEIGHTS)} nor a "
-            "file. Give an absolute path, or put the file in weights/ and give its name."
+            "file or folder. Give an absolute path, or put the file in weights/ and give its name."
         )
 
 
@@ -122,6 +131,6 @@ def _link_weights(study: Study) -> None:
     """DVC's copy for a queued or temporary experiment lacks the files that git ignores."""
     name = Path("weights", study.settings.model.weights)
     here, there = study.root / name, original(study.root) / name
-    if not here.exists() and there.is_file():
+    if not here.exists() and there.exists():
         here.parent.mkdir(parents=True, exist_ok=True)
         here.symlink_to(there)

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from aldet.records.files import replacing, save
-from aldet.records.workspace import digest
+from aldet.runtime.digests import digest
 from aldet.study.folder import Study
 
 

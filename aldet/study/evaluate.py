@@ -2,6 +2,8 @@
 
 import time
 
+from aldet.detectors.model import Model
+from aldet.detectors.predict import predict as predict_images
 from aldet.evaluation.evaluate import evaluate as measure
 from aldet.evaluation.matching import without_classes
 from aldet.records.files import save, save_arrays
@@ -37,12 +39,8 @@ def evaluate(study: Study, cycle: int) -> None:
 
 def predict(study: Study, cycle: int, split: str) -> tuple[Predictions, float]:
     """A model's predictions on a split, and the seconds that they took."""
-    # A run that has ended passes through `evaluate` without waiting for torch.
-    from aldet.detectors import checkpoint, survey
-
-    work = study.workspace("conclude" if split == "pool" else "evaluate", cycle)
-    detector = checkpoint.load_detector(study.model_file(cycle))
-    return survey.predict(detector, study.images(split), work)
+    scratch = study.scratch("conclude" if split == "pool" else "evaluate", cycle)
+    return predict_images(Model.open(study.model_file(cycle)), study.images(split), scratch)
 
 
 def judged(study: Study, split: str, predictions: Predictions) -> tuple[Labels, Predictions]:

@@ -11,7 +11,8 @@ from aldet.acquisition.strategies import UTILITIES, Strategy, Utility, find_stra
 from aldet.acquisition.utilities import binary_bald
 from aldet.datasets import pixels
 from aldet.records.boxes import Floats, Ints
-from aldet.records.evidence import GIVES, Evidence, Need
+from aldet.records.evidence import Evidence, Need, Request
+from aldet.detectors.predict import evidence_of
 from aldet.records.files import load, save
 from aldet.records.results import Example, Examples
 from aldet.study.folder import Scores, Study
@@ -29,24 +30,22 @@ def save_examples(study: Study, cycle: int, folder: Path) -> None:
 
 
 def _examples(study: Study, cycle: int, strategy: Strategy, folder: Path) -> list[Example]:
-    from aldet.detectors.inference import gather  # it imports torch
-
     scores = load(study.scores_file(cycle), Scores).scores
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     highest, lowest = ranked[:AT_EACH_END], ranked[AT_EACH_END:][-AT_EACH_END:]
     images = study.images("pool").only(highest + lowest)
     # The same seed draws the same masks, so this is the evidence that the scores came from.
-    detector, seed = scoring_model(study, cycle), study.seed(cycle, "score")
+    model, seed = scoring_model(study, cycle), study.seed(cycle, "score")
     utility, settings = strategy.utility, study.settings.score
 
     def evidence_for(asking: Utility, needs: Need) -> list[Evidence]:
-        passes = asking.passes_given(settings.samples, detector.settings.detector)
-        each = gather(detector, images, needs, passes, seed)
+        passes = asking.passes_given(settings.samples, model.detector.dropout_in_one_pass)
+        each = evidence_of(model, images, Request(needs, passes, seed))
         return [replace(one, min_cluster_size=settings.min_cluster_size) for one in each]
 
     found = evidence_for(utility, utility.needs | Need.DETECTIONS)
     maps: list[Evidence | None] = [None] * len(found)
-    if Need.OBJECTNESS in GIVES[detector.settings.detector]:
+    if Need.OBJECTNESS in model.detector.gives:
         maps = [*evidence_for(UTILITIES["objectness_bald"], Need.OBJECTNESS)]
 
     examples = []
@@ -67,7 +66,7 @@ def _examples(study: Study, cycle: int, strategy: Strategy, folder: Path) -> lis
                 heat=None if heat is None else f"{number}.png",
                 heat_max=0 if heat is None else float(heat.max()),
                 boxes=(boxes.astype(float) * picture.width / image.width).round(1).tolist(),
-                classes=[detector.class_names[index] for index in classes],
+                classes=[model.classes[index] for index in classes],
                 utilities=None if utilities is None else utilities.round(4).tolist(),
                 spreads=None
                 if evidence.spreads is None

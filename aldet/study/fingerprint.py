@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from aldet.records.results import Fingerprint
-from aldet.records.workspace import LIBRARY, code_digest, digest
+from aldet.runtime.digests import LIBRARY, code_digest, digest
 from aldet.study.folder import Study
 
 SHARED_BY_STRATEGIES = ("datasets", "detectors", "evaluation", "records", "study", "training")

@@ -16,7 +16,8 @@ from aldet.records.images import Image, ImageSet, Manifest, Split
 from aldet.records.labels import Labels
 from aldet.records.results import Evaluation
 from aldet.records.sections import ModelSettings
-from aldet.records.workspace import Workspace, exclusive
+from aldet.runtime.locks import exclusive
+from aldet.runtime.scratch import Scratch
 from aldet.study.settings import Settings, cycle_name, load_settings
 
 OWN = ".aldet"  # what neither git nor DVC keeps, and what can always be made again
@@ -171,25 +172,19 @@ class Study:
     def locked(self) -> AbstractContextManager[None]:
         return exclusive(self.root / OWN / "lock", "Another run is at work in this folder.")
 
-    def workspace(self, step: str, cycle: int) -> Workspace:
+    def scratch(self, step: str, cycle: int) -> Scratch:
         """A step's state stays until the next needs room: by then DVC has recorded its outputs."""
         unfinished = Path(os.environ.get("ALDET_UNFINISHED", self.root / OWN / "unfinished"))
         own, train = unfinished / f"{step}-{cycle_name(cycle)}", self.settings.train
         for other in set(unfinished.glob("*")) - {own}:
             if re.fullmatch(r"[a-z_]+-c\d{2,}", other.name):
                 remove(other)
-        features = features_folder(self.root) if train.fixed_features else None
-        return Workspace(own, features, train.processes)
+        return Scratch(own, train.processes)
 
 
 def original(root: Path) -> Path:
     """The user's own study, also while a queued or temporary experiment runs in a copy."""
     return Path(os.environ.get("DVC_ROOT", root))
-
-
-def features_folder(root: Path) -> Path:
-    shared = original(root) / OWN / "features"
-    return Path(os.environ.get("ALDET_FEATURES", shared)).absolute()
 
 
 def say(cycle: int, message: str) -> None:

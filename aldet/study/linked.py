@@ -6,7 +6,7 @@ from pathlib import Path
 from aldet.datasets.locate import walk
 from aldet.datasets.pixels import file_digest
 from aldet.records.files import save
-from aldet.records.workspace import digest
+from aldet.runtime.digests import digest
 from aldet.study.folder import Study
 
 

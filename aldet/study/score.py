@@ -1,16 +1,15 @@
 """Scoring the pool. Only the labels that have been paid for are within reach of this step."""
 
-from typing import TYPE_CHECKING
-
 from aldet.acquisition.rounds import Round
 from aldet.acquisition.strategies import Strategy, find_strategy
 from aldet.records.budget import Budget
 from aldet.records.files import load, save
 from aldet.study.folder import Scores, Stop, Study, say
 from aldet.study.scoring import Scoring
-
-if TYPE_CHECKING:  # torch takes seconds to import, and random sampling needs none of it
-    from aldet.detectors.base import Detector
+from aldet.detectors.model import Model
+from aldet.records.checkpoint import Checkpoint
+from aldet.records.labels import Labels
+from aldet.training.job import TrainingJob
 
 
 def score(study: Study, cycle: int) -> None:
@@ -35,20 +34,14 @@ def score_pool(study: Study, cycle: int, strategy: Strategy) -> Scores:
     classes, pool = len(study.split("pool").classes), study.images("pool")
     now = Round(Budget(amount, acquire.prices), classes, paid, study.seed(cycle, "score"))
     detector = scoring_model(study, cycle) if strategy.utility.asks_model else None
-    scoring = Scoring(strategy, detector, settings.score, study.workspace("score", cycle))
+    scoring = Scoring(strategy, detector, settings.score, study.scratch("score", cycle))
     return Scores(scoring.scores(pool.without(ids), pool.only(ids), now), scoring.seconds)
 
 
-def scoring_model(study: Study, cycle: int) -> "Detector":
+def scoring_model(study: Study, cycle: int) -> Model:
     """The previous cycle's model, or the pretrained one for the first batch."""
-    from aldet.detectors.base import on_best_device
-    from aldet.detectors.checkpoint import load_detector, load_weights
-    from aldet.detectors.pretrained import start
-
     if cycle:
-        return load_detector(study.model_file(cycle - 1))
-    weights, seed = load_weights(study.built("pretrained.safetensors")), study.seed(0, "start")
-    model, classes = study.design(), study.split("pool").classes
-    first, *peers = (start(model, classes, weights, seed + n) for n in range(model.members))
-    first.peers.extend(peers)
-    return on_best_device(first)
+        return Model.open(study.model_file(cycle - 1))
+    images, labels = study.images("pool").only([]), Labels.empty(study.split("pool").classes)
+    job = TrainingJob(images, labels, study.settings.train, init_seed=study.seed(0, "start"))
+    return Model.train(study.design(), Checkpoint.load(study.built("pretrained.safetensors")), job)

@@ -18,24 +18,21 @@ from aldet.records.boxes import Floats, Ints
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Evidence, Need
 from aldet.records.images import ImageSet
-from aldet.records.journal import Journal, Values
+from aldet.runtime.journal import Journal, Values
 from aldet.records.sections import ScoreSettings
-from aldet.records.workspace import Workspace
+from aldet.runtime.scratch import Scratch
 
-if TYPE_CHECKING:  # torch takes seconds to import, and some strategies need none of it
-    from aldet.detectors.base import Detector
-
-PICTURE_SIZE = [320, 320]
-PICTURES_AT_ONCE = 64
-GREY = np.array([0.299, 0.587, 0.114], np.float32) / 255
+from aldet.detectors.model import Model
+from aldet.detectors.predict import reduce_evidence
+from aldet.records.evidence import Request
 
 
 @dataclass
 class Scoring:
     strategy: Strategy
-    detector: "Detector | None"  # None if the strategy asks no model
+    model: Model | None  # None if the strategy asks no model
     settings: ScoreSettings
-    work: Workspace
+    work: Scratch
     seconds: float = 0  # so far, with those of interrupted attempts
 
     def scores(self, pool: ImageSet, labelled: ImageSet, now: Round) -> dict[str, float]:
@@ -64,37 +61,13 @@ class Scoring:
     def _ask(
         self, images: ImageSet, reduce: Callable[[Evidence], Values], needs: Need, seed: int
     ) -> list[Values]:
-        if self.strategy.utility.asks_model:
-            from aldet.detectors.survey import Question, survey
-
-            assert self.detector
-            kind = self.detector.settings.detector
-            passes = self.strategy.utility.passes_given(self.settings.samples, kind)
-            question = Question(reduce, needs, passes, seed)
-            values, seconds = survey(self.detector, images, question, self.work)
-        else:
-            values, seconds = self._of_pictures(images, reduce)
+        utility = self.strategy.utility
+        model = self.model if utility.asks_model else None
+        dropout = bool(model and model.detector.dropout_in_one_pass)
+        request = Request(needs, utility.passes_given(self.settings.samples, dropout), seed)
+        values, seconds = reduce_evidence(model, images, request, reduce, self.work)
         self.seconds += seconds
         return values
-
-    def _of_pictures(
-        self, images: ImageSet, reduce: Callable[[Evidence], Values]
-    ) -> tuple[list[Values], float]:
-        def read(index: int) -> Values:
-            colours = pixels.load_image(images.root, images.images[index], PICTURE_SIZE)
-            return reduce(Evidence(picture=colours @ GREY))
-
-        cuts = range(PICTURES_AT_ONCE, len(images), PICTURES_AT_ONCE)
-        batches = [batch.tolist() for batch in np.split(np.arange(len(images)), cuts)]
-        with (
-            self.work.place(repr(self.strategy), images.identity) as folder,
-            ThreadPoolExecutor() as threads,
-        ):
-            journal = Journal(folder)
-            batches = journal.missing(batches)
-            values = chain.from_iterable(threads.map(read, batch) for batch in batches)
-            journal.record(batches, values, quiet=False)
-            return journal.whole(len(images))
 
 
 def _only(measure: Measure, evidence: Evidence) -> Values:

@@ -2,6 +2,9 @@
 
 import shutil
 
+from aldet.detectors.model import Model
+from aldet.records.checkpoint import Checkpoint
+from aldet.training.job import TrainingJob
 from aldet.records.files import replacing, save
 from aldet.records.images import ImageSet
 from aldet.study.folder import Study, Training, say
@@ -15,18 +18,20 @@ def train(study: Study, cycle: int) -> None:
         save(record, Training([], 0.0))
         return
 
-    # A run that has ended passes through here without waiting for torch.
-    from aldet.detectors.checkpoint import load_weights, save_detector
-    from aldet.training.loop import Lesson, train_model
-
-    images, work = ImageSet(study.data, labelled.images), study.workspace("train", cycle)
-    lesson = Lesson(images, study.paid(cycle), study.settings.train, labelled.effort, work)
-    weights = load_weights(study.built("pretrained.safetensors"))
-    seeds = study.seed(cycle, "start"), study.seed(cycle, "train")
-    detector, history = train_model(study.design(), weights, lesson, seeds)
-    losses, seconds = [round(loss, 4) for loss in history.losses], history.seconds
-    parameters = sum(parameter.numel() for parameter in detector.parameters())
+    images = ImageSet(study.data, labelled.images)
+    job = TrainingJob(
+        images,
+        study.paid(cycle),
+        study.settings.train,
+        seed=study.seed(cycle, "train"),
+        init_seed=study.seed(cycle, "start"),
+        epoch_size=labelled.effort,
+        scratch=study.scratch("train", cycle),
+    )
+    start = Checkpoint.load(study.built("pretrained.safetensors"))
+    trained = Model.train(study.design(), start, job)
+    losses, seconds = [round(loss, 4) for loss in job.history.losses], job.history.seconds
     with replacing(model.parent) as folder:
-        save_detector(folder / model.name, detector)
-        save(folder / record.name, Training(losses, seconds, parameters))
-    say(cycle, f"trained on {len(images):,} images for {len(losses):,} steps in {seconds:.1f} s")
+        trained.checkpoint.save(folder / model.name)
+        save(folder / record.name, Training(losses, seconds, trained.parameters))
+    say(cycle, f"trained on {len(images):,} images in {seconds:.1f} s")

@@ -1,1 +1,1 @@
-"""The training loop, its optimiser and its augmentation."""
+"""The training loop and its optimisers, for any network."""

@@ -1,113 +1,84 @@
-"""Training one model."""
+"""Training any torch network: resumable, and on several processes if asked."""
 
 import math
+from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from aldet.detectors.backbones import freeze
-from aldet.detectors.base import Detector, identity_of, on_best_device
-from aldet.detectors.pretrained import Weights, start
-from aldet.detectors.processes import Team, run_together
 from aldet.records.errors import AldetError
-from aldet.records.images import ImageSet
-from aldet.records.labels import Labels
-from aldet.records.progress import track
-from aldet.records.sections import ModelSettings, TrainSettings
-from aldet.records.workspace import Workspace
-from aldet.training.batches import inputs, parts_of, plan, target_of
+from aldet.runtime.device import arithmetic, best_device, on_best_device
+from aldet.runtime.processes import World, run_together
+from aldet.runtime.progress import track
+from aldet.training.batches import micro_batches, plan
+from aldet.training.job import History, TrainingJob
 from aldet.training.optimisers import learning_rate, make_optimiser
+from aldet.training.settings import LoopSettings
 from aldet.training.state import State
-from aldet.training.step import PartLoss
 
 READ_LOSSES_EVERY = 20  # steps: reading one makes a GPU wait
 
 
-@dataclass(frozen=True)
-class Lesson:
-    """What a model is trained on, and how."""
+class Objective(nn.Module):
+    """A network with its data and its loss. Frozen parameters have `requires_grad` off."""
 
-    images: ImageSet
-    labels: Labels
-    settings: TrainSettings
-    effort: int | None = None  # train for as long as on this many images
-    work: Workspace = field(default_factory=Workspace)
+    def inputs(self, batches: list[list[int]]) -> Iterator[Any]:
+        """What `forward` takes, for each list of the job's images in turn."""
+        raise NotImplementedError
 
-
-@dataclass(frozen=True)
-class History:
-    losses: list[float]  # of each step
-    seconds: float  # of all attempts
+    def forward(self, inputs: Any, rng: np.random.Generator, progress: float) -> Tensor:
+        """The mean loss. `progress` is the share of the steps that are done."""
+        raise NotImplementedError
 
 
-def train_model(
-    model: ModelSettings, weights: Weights, lesson: Lesson, seeds: tuple[int, int]
-) -> tuple[Detector, History]:
-    """A model from the starting weights. `seeds` start it and train it.
+def train(objective: Objective, job: TrainingJob, identity: str) -> None:
+    """Train in place, going on from where an attempt with the same job and `identity` stopped.
 
-    An ensemble's first member is the very model that the same seeds give without one.
+    `identity` stands for the network's settings and starting weights.
     """
-    members, histories = [], []
-    for n in range(model.members):
-        members.append(
-            on_best_device(start(model, lesson.labels.class_names, weights, seeds[0] + n))
-        )
-        histories.append(fit(members[-1], lesson, seeds[1] + n))
-    members[0].peers.extend(members[1:])
-    return members[0], History(histories[0].losses, sum(each.seconds for each in histories))
+    if not len(job.images) or not job.settings.steps(len(job.images)):
+        return
+    with job.scratch.place(identity, job.identity, arithmetic()) as place:
+        work = partial(_train, objective, job, place / "state.safetensors")
+        weights, history = run_together(work, job.settings.processes)
+    objective.load_state_dict(weights)
+    job.history.losses = job.history.losses or history.losses  # an ensemble's first member's
+    job.history.seconds += history.seconds
 
 
-def fit(detector: Detector, lesson: Lesson, seed: int) -> History:
-    """Train in place, going on from where an attempt with the same inputs stopped."""
-    labels, work = lesson.labels, lesson.work
-    truth = [
-        each.tobytes() for each in (labels.image, labels.boxes, labels.classes, labels.counted)
-    ]
-    recipe = repr([detector.settings, lesson.settings, lesson.effort, seed])
-    with work.place(
-        identity_of(detector, detector), lesson.images.identity, recipe, *truth
-    ) as place:
-        job = partial(_fit, detector, lesson, seed, place / "state.safetensors")
-        weights, history = run_together(job, lesson.settings.processes)
-    detector.load_state_dict(weights)
-    return history
-
-
-def _fit(
-    detector: Detector, lesson: Lesson, seed: int, path: Path, team: Team
-) -> tuple[Weights, History]:
-    images, settings = lesson.images, lesson.settings
-    freeze(on_best_device(detector).train().body, settings.frozen)
-    optimiser = make_optimiser(detector.parameters(), settings)
-    state = State.resume(path, [*optimiser.parameters, *optimiser.state, *detector.buffers()])
-    if (done := len(state.losses)) and team.rank == 0:
+def _train(
+    objective: Objective, job: TrainingJob, path: Path, world: World
+) -> tuple[dict[str, Tensor], History]:
+    settings: LoopSettings = job.settings
+    optimiser = make_optimiser(on_best_device(objective).train().parameters(), settings)
+    state = State.resume(path, [*optimiser.parameters, *optimiser.state, *objective.buffers()])
+    if (done := len(state.losses)) and world.rank == 0:
         print(f"Resuming after step {done:,}", flush=True)
-    loss_of = PartLoss(detector, settings)
-    shared = DistributedDataParallel(loss_of, broadcast_buffers=False) if team.size > 1 else None
+    shared = DistributedDataParallel(objective, broadcast_buffers=False) if world.size > 1 else None
+    norms = [each for each in objective.modules() if isinstance(each, nn.BatchNorm2d)]
 
-    batches = plan(len(images), settings, np.random.default_rng(seed), lesson.effort)
-    steps, per_epoch = len(batches), math.ceil(len(images) / settings.batch)
-    waiting = [parts_of(batch, settings, team) for batch in batches[done:]]
-    order = [part.images for parts in waiting for part in parts]
-    feed = inputs(detector, images, order, settings, lesson.work.features)
-    known = [target_of(detector, images, lesson.labels, index) for index in range(len(images))]
+    steps = settings.steps(job.epoch_size or len(job.images))
+    per_epoch = math.ceil(len(job.images) / settings.batch)
+    batches = plan(len(job.images), settings.batch, steps, np.random.default_rng(job.seed))
+    waiting = [micro_batches(batch, settings, world) for batch in batches[done:]]
+    feed = objective.inputs([micro.images for micros in waiting for micro in micros])
     unread: list[Tensor] = []
-    shown = waiting if team.rank else track(waiting, "training", len(waiting), "step")
-    for step, parts in enumerate(shown, done):
-        total = torch.zeros((), device=detector.device)
-        for part in parts:
-            sizes, targets = map(list, zip(*(known[i] for i in part.images), strict=True))
-            given = next(feed)
-            loss_of.begin(seed, step, part.number)
-            with shared.no_sync() if shared and part is not parts[-1] else nullcontext():
-                loss = part.share * (shared or loss_of)(given, sizes, targets, step / steps)
-                (loss * team.size).backward()  # the processes' gradients get averaged
+    shown = waiting if world.rank else track(waiting, "training", len(waiting), "step")
+    for step, micros in enumerate(shown, done):
+        total = torch.zeros((), device=best_device())
+        for micro in micros:
+            inputs, rng = next(feed), _seeded(job.seed, step, micro.number)
+            for norm in norms:  # the first process's statistics are the ones that are kept
+                norm.track_running_stats = micro.number == 0
+            with shared.no_sync() if shared and micro is not micros[-1] else nullcontext():
+                loss = micro.share * (shared or objective)(inputs, rng, step / steps)
+                (loss * world.size).backward()  # the processes' gradients get averaged
             total += loss.detach()
         if settings.max_norm:
             torch.nn.utils.clip_grad_norm_(optimiser.parameters, settings.max_norm)
@@ -115,19 +86,29 @@ def _fit(
         unread.append(total)
         epoch_ended = (step + 1) % per_epoch == 0 or step + 1 == steps
         if epoch_ended or len(unread) == READ_LOSSES_EVERY:
-            _read(unread, state.losses, team)
-            if team.rank == 0 and state.is_due(epoch_ended):
+            _read(unread, state.losses, world)
+            if world.rank == 0 and state.is_due(epoch_ended):
                 state.save()
-    loss_of.end()
+    for norm in norms:
+        norm.track_running_stats = True
     if not all(parameter.isfinite().all() for parameter in optimiser.parameters):
         raise _diverged("The weights stopped being finite in the last step")
-    return detector.state_dict(), History(state.losses, state.seconds + state.unsaved_seconds)
+    return objective.state_dict(), History(state.losses, state.seconds + state.unsaved_seconds)
 
 
-def _read(unread: list[Tensor], history: list[float], team: Team) -> None:
+def _seeded(seed: int, step: int, micro_batch: int) -> np.random.Generator:
+    """Each pass has its own draws, so that they are the same in any process or attempt."""
+    rng = np.random.default_rng([seed, step, micro_batch])
+    torch.default_generator.manual_seed(drawn := int(rng.integers(2**32)))
+    if best_device().type == "cuda":
+        torch.cuda.manual_seed(drawn)
+    return rng
+
+
+def _read(unread: list[Tensor], history: list[float], world: World) -> None:
     losses = torch.stack(unread)
     unread.clear()
-    if team.size > 1:
+    if world.size > 1:
         distributed.all_reduce(losses)
     for loss in losses.tolist():
         history.append(loss)

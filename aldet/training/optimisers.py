@@ -1,4 +1,4 @@
-"""The two papers' optimisers and schedules, behind one `step` and one `state`."""
+"""The optimisers and schedules, behind one `step` and one `state`."""
 
 import math
 from collections.abc import Iterable
@@ -6,14 +6,15 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from aldet.records.sections import TrainSettings
 from aldet.training.ranger import Ranger
+from aldet.training.settings import LoopSettings
 
 MOMENTUM, WEIGHT_DECAY = 0.9, 5e-4
+ADAMW_DECAY = 0.05
 
 
 class Sgd:
-    """SSD's optimiser."""
+    """With the momentum and weight decay of Choi et al."""
 
     def __init__(self, parameters: Iterable[Tensor]) -> None:
         self.parameters = [p for p in parameters if p.requires_grad]
@@ -28,13 +29,33 @@ class Sgd:
         self._sgd.zero_grad()
 
 
-def make_optimiser(parameters: Iterable[Tensor], settings: TrainSettings) -> Ranger | Sgd:
+class AdamW:
+    def __init__(self, parameters: Iterable[Tensor], eps: float, beta2: float) -> None:
+        self.parameters = [p for p in parameters if p.requires_grad]
+        self._adamw = torch.optim.AdamW(
+            self.parameters, betas=(MOMENTUM, beta2), eps=eps, weight_decay=ADAMW_DECAY, fused=True
+        )
+        self.state: list[Tensor] = []
+        for p in self.parameters:  # made now, so that saved state has somewhere to go
+            moments = {name: torch.zeros_like(p) for name in ("exp_avg", "exp_avg_sq")}
+            self._adamw.state[p] = moments | {"step": p.new_zeros(())}
+            self.state += self._adamw.state[p].values()
+
+    def step(self, lr: float, _number: int) -> None:
+        self._adamw.param_groups[0]["lr"] = lr
+        self._adamw.step()
+        self._adamw.zero_grad()
+
+
+def make_optimiser(parameters: Iterable[Tensor], settings: LoopSettings) -> AdamW | Ranger | Sgd:
+    if settings.optimiser == "adamw":
+        return AdamW(parameters, settings.eps, settings.beta2)
     if settings.optimiser == "sgd":
         return Sgd(parameters)
     return Ranger(parameters, settings.eps, settings.beta2)
 
 
-def learning_rate(settings: TrainSettings, step: int, steps: int) -> float:
+def learning_rate(settings: LoopSettings, step: int, steps: int) -> float:
     rate = settings.lr
     if settings.schedule == "cosine":
         rate = rate * (1 + math.cos(math.pi * (step / steps))) / 2

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
+from safetensors.torch import load_file, save
 from torch import Tensor
 
-from aldet.detectors.checkpoint import load_weights, save_weights
+from aldet.records.files import replacing
 
 # Seconds between saves. Epochs of a few steps would spend their time on saving.
 AFTER_AN_EPOCH, WITHIN_AN_EPOCH = 2, 60
@@ -28,7 +29,7 @@ class State:
     def resume(cls, path: Path, tensors: list[Tensor]) -> "State":
         state = cls(path, tensors, [], saved=time.perf_counter())
         try:
-            stored = load_weights(path)
+            stored = load_file(path)
         except (FileNotFoundError, SafetensorError):  # a power cut can leave it empty
             return state
         state.losses, state.seconds = stored["losses"].tolist(), float(stored["seconds"])
@@ -48,4 +49,5 @@ class State:
         self.seconds, self.saved = self.seconds + self.unsaved_seconds, time.perf_counter()
         stored = {str(index): tensor.detach() for index, tensor in enumerate(self.tensors)}
         stored |= {"losses": torch.tensor(self.losses), "seconds": torch.tensor(self.seconds)}
-        save_weights(self.path, stored)
+        with replacing(self.path) as scratch:
+            scratch.write_bytes(save({key: each.contiguous().cpu() for key, each in stored.items()}))

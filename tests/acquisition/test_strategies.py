@@ -15,7 +15,7 @@ from aldet.records.errors import AldetError
 from aldet.records.evidence import GIVES, Detections, Evidence, Need
 from aldet.records.labels import Labels
 from aldet.records.sections import ModelSettings
-from aldet.records.workspace import Workspace
+from aldet.runtime.scratch import Scratch
 from aldet.study.folder import Study
 from aldet.study.score import score_pool
 from aldet.study.scoring import Scoring
@@ -42,7 +42,7 @@ def scorer(finished):
         model = trained(design.model_dump_json())
         images, labelled = pool.only(list(ids)), pool.only(pool.ids[:2])
         now = Round(Budget(4), len(labels.class_names), [labels.targets(n) for n in (0, 1)])
-        scoring = Scoring(strategy, model, finished.settings.score, Workspace())
+        scoring = Scoring(strategy, model, finished.settings.score, Scratch())
         return scoring.scores(images, labelled, now)
 
     return scores

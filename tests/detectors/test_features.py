@@ -7,12 +7,12 @@ from torch.testing import assert_close
 
 from aldet.datasets.pixels import file_digest
 from aldet.detectors import features
-from aldet.detectors.base import on_best_device
+from aldet.detectors.networks.network import on_best_device
 from aldet.detectors.features import FeatureStore
 from aldet.detectors.inference import gather
-from aldet.detectors.inputs import pixels_of
+from aldet.detectors.networks.inputs import pixels_of
 from aldet.detectors.pretrained import start
-from aldet.detectors.views import VIEWS
+from aldet.detectors.networks.views import VIEWS
 from aldet.records.errors import AldetError
 from aldet.records.evidence import GIVES, Need
 from aldet.records.images import Image, ImageSet

@@ -11,8 +11,8 @@ from torchvision.models.detection._utils import Matcher
 from torchvision.ops import FrozenBatchNorm2d, box_iou, nms
 
 from aldet.detectors import nms as grouped
-from aldet.detectors.backbones import build_body
-from aldet.detectors.base import has_bfloat16, on_best_device
+from aldet.detectors.networks.backbones import build_body
+from aldet.detectors.networks.network import has_bfloat16, on_best_device
 from aldet.detectors.pretrained import start
 from aldet.detectors.rcnn import anchors, decode
 from aldet.detectors.rcnn.decode import Proposals
@@ -101,7 +101,7 @@ def test_suppression_is_the_same_however_many_groups_share_a_call(monkeypatch, a
     for members in (torch.where(groups == group)[0] for group in groups.unique()):
         expected[members[nms(boxes[members], scores[members], 0.1)]] = True
     assert 0 < expected.sum() < len(groups)
-    assert torch.equal(grouped.survivors(boxes, scores, groups, 0.1), expected)
+    assert torch.equal(grouped.nms_mask(boxes, scores, groups, 0.1), expected)
 
 
 def test_absorbed_norms_give_the_plain_resnets_output_and_gradient():

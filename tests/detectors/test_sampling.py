@@ -4,10 +4,10 @@ import torch
 from torch.testing import assert_close
 from torchvision.ops import MultiScaleRoIAlign
 
-from aldet.detectors.base import on_best_device
+from aldet.detectors.networks.network import on_best_device
 from aldet.detectors.checkpoint import load_detector
 from aldet.detectors.inference import detect, gather
-from aldet.detectors.inputs import sizes_of, stream
+from aldet.detectors.networks.inputs import sizes_of, stream
 from aldet.detectors.pretrained import start
 from aldet.detectors.rcnn.roi_align import Pyramid
 from aldet.detectors.rcnn.thinned import draw_masks

@@ -17,8 +17,8 @@ from aldet.datasets.examine import describe
 from aldet.datasets.raw import RawBox, RawFrame
 from aldet.detectors.build import build
 from aldet.detectors.inference import detect, gather
-from aldet.detectors.inputs import stream
-from aldet.detectors.learning_loss import ranking_loss
+from aldet.detectors.networks.inputs import stream
+from aldet.detectors.networks.learning_loss import ranking_loss
 from aldet.detectors.pretrained import fetch, start
 from aldet.detectors.ssd.evidence import SsdReader
 from aldet.detectors.ssd.heads import Layout, Mixture

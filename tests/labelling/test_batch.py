@@ -10,7 +10,7 @@ from PIL import Image
 from aldet import api
 from aldet.labelling import folder
 from aldet.records.errors import AldetError
-from aldet.records.workspace import exclusive
+from aldet.runtime.locks import exclusive
 from tests.labelling.making import coco_file, names, pool_of
 from tests.making import picture
 from tests.writers import put

@@ -37,7 +37,7 @@ def test_a_run_can_be_judged():
 
 def test_settings_mean_what_they_meant():
     s = load_settings(STORED / "params.yaml")
-    assert (s.acquire.unit, s.model.precision, s.train.part_size) == ("images", "float32", 4)
+    assert (s.acquire.unit, s.model.precision, s.train.micro_batch) == ("images", "float32", 4)
 
 
 def test_a_model_detects(finished):

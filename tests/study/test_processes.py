@@ -9,7 +9,7 @@ import torch
 from aldet.detectors import inputs
 from aldet.records.errors import AldetError
 from aldet.records.files import load
-from aldet.records.journal import Journal
+from aldet.runtime.journal import Journal
 from aldet.study.folder import Metrics, Scores
 from aldet.study.run import run_cycle
 from aldet.study.train import train

@@ -6,16 +6,16 @@ import torch
 from ranger_adabelief import RangerAdaBelief
 from torch.testing import assert_close
 
-from aldet.detectors.base import on_best_device
+from aldet.detectors.networks.network import on_best_device
 from aldet.detectors.pretrained import start
 from aldet.detectors.ssd.network import Ssd
 from aldet.records.errors import AldetError
 from aldet.records.labels import Labels
 from aldet.records.sections import AugmentSettings
-from aldet.records.workspace import Workspace
+from aldet.runtime.scratch import Scratch
 from aldet.study.preset import preset_settings
 from aldet.training import batches
-from aldet.training.augment import augment, ssd_augment
+from aldet.detectors.networks.augment import augment, ssd_augment
 from aldet.training.loop import Lesson, fit
 from aldet.training.optimisers import learning_rate
 from aldet.training.ranger import Ranger
@@ -57,7 +57,7 @@ def test_each_augmentation_changes_pixels_within_range(change):
 def train(study, settings, labels=None, **work):
     labels = labels or Labels.load(study.labels_file("pool"))
     detector = on_best_device(start(settings.model, labels.class_names, {}, seed=0))
-    lesson = Lesson(study.images("pool"), labels, settings.train, work=Workspace(**work))
+    lesson = Lesson(study.images("pool"), labels, settings.train, work=Scratch(**work))
     return fit(detector, lesson, seed=0).losses
 
 

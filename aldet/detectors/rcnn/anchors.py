@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aldet.records.boxes import Bools, Floats, Ints, area, iou
+from aldet.records.boxes import Bools, Floats, Ints, area, iou, mostly_within
 
 POSITIVE, NEGATIVE = 0.7, 0.3  # IoU from which an anchor is an object, and below which it is none
 SAMPLED = 256  # anchors an image, of which at most half are positive
@@ -58,14 +58,15 @@ class Grid:
         objects = iou(boxes[:, None], self.boxes[positive]).argmax(axis=0)
         return Matches(positive, objects, np.append(positive, anchor[overlap >= NEGATIVE]))
 
-    def sample(self, boxes: Floats, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
+    def sample(self, boxes: Floats, ignored: Floats, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
         """(SAMPLED,) anchors; their labels of 1, 0, or -1 for padding; and their true boxes."""
         matches, count = self.match(boxes), len(self.boxes)
         chosen = rng.permutation(len(matches.positive))[: SAMPLED // 2]
         negative = np.ones(count, bool)
         negative[matches.not_negative] = False
         lots = rng.choice(count, min(count, SAMPLED + len(matches.not_negative)), replace=False)
-        drawn = np.append(matches.positive[chosen], lots[negative[lots]])[:SAMPLED]
+        background = negative[lots] & ~mostly_within(self.boxes[lots], ignored)
+        drawn = np.append(matches.positive[chosen], lots[background])[:SAMPLED]
         anchors, labels = np.zeros(SAMPLED, np.int64), np.full(SAMPLED, -1)
         anchors[: len(drawn)], labels[: len(drawn)], labels[: len(chosen)] = drawn, 0, 1
         truth = self.boxes[anchors]

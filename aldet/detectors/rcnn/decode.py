@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 from torchvision.models.detection._utils import BoxCoder
 
-from aldet.detectors.base import Size
-from aldet.detectors.nms import survivors
-from aldet.records.evidence import Detections
+from aldet.detectors.networks.network import Size
+from aldet.detectors.nms import nms_mask
+from aldet.records.evidence import LEAST_CONFIDENCE, Detections
 
 RPN_CODER, BOX_CODER = BoxCoder((1.0, 1.0, 1.0, 1.0)), BoxCoder((10.0, 10.0, 5.0, 5.0))
-RPN_NMS_IOU, NMS_IOU, LEAST_SCORE, MOST = 0.7, 0.5, 0.05, 100
+RPN_NMS_IOU, NMS_IOU = 0.7, 0.5
 
 
 @dataclass(frozen=True)
@@ -42,32 +42,32 @@ def decode_proposals(
     boxes = RPN_CODER.decode_single(offsets.flatten(0, 1), anchors[chosen.flatten()])
     boxes, usable = _clip(boxes.view_as(offsets), _limits(sizes, boxes)[:, None], 1e-3)
     boxes = boxes.where(usable[..., None], 0)  # an empty box suppresses nothing
-    kept = survivors(boxes.flatten(0, 1), scores.flatten(), groups.flatten(), RPN_NMS_IOU)
+    kept = nms_mask(boxes.flatten(0, 1), scores.flatten(), groups.flatten(), RPN_NMS_IOU)
     kept = kept.view_as(usable) & usable
     order = scores.where(kept, -torch.inf).argsort(descending=True, stable=True)[:, :most]
     return Proposals(boxes[images, order], kept[images, order])
 
 
 def decode_detections(
-    logits: Tensor, offsets: Tensor, proposals: Proposals, sizes: list[Size], support: bool = False
+    logits: Tensor, offsets: Tensor, proposals: Proposals, sizes: list[Size], most: int, support: bool = False
 ) -> list[Detections]:
     """Logits (B * R, K) and offsets (B * R, 4K) -> detections in the canvas's pixels."""
     p = logits.softmax(dim=1).unflatten(0, proposals.real.shape)
-    likely = (p[..., 1:] > LEAST_SCORE) & proposals.real[..., None]
+    likely = (p[..., 1:] > LEAST_CONFIDENCE) & proposals.real[..., None]
     image, classes, roi = likely.transpose(1, 2).nonzero().T  # sorted by image and class
     offsets = offsets.reshape(*p.shape, 4)[image, roi, classes + 1]
     boxes = BOX_CODER.decode_single(offsets, proposals.boxes[image, roi])
     boxes, usable = _clip(boxes, _limits(sizes, boxes)[image], 1e-2)
     boxes, scores = boxes.where(usable[:, None], 0), p[image, roi, classes + 1]
-    kept = survivors(boxes, scores, image * p.shape[2] + classes, NMS_IOU) & usable
+    kept = nms_mask(boxes, scores, image * p.shape[2] + classes, NMS_IOU) & usable
 
     on_host = (each.cpu().numpy() for each in (image, kept, scores, boxes, classes, p[image, roi]))
-    owner, survives, confidence, corners, kinds, distributions = on_host
+    owner, is_kept, confidence, corners, kinds, distributions = on_host
     starts, detections = np.searchsorted(owner, np.arange(len(sizes) + 1)), []
     for start, end in pairwise(starts):
-        rows = start + np.flatnonzero(survives[start:end])
-        rows = rows[np.argsort(-confidence[rows], kind="stable")[:MOST]]
-        found = Detections(corners[rows], kinds[rows], distributions[rows])
+        rows = start + np.flatnonzero(is_kept[start:end])
+        rows = rows[np.argsort(-confidence[rows], kind="stable")[:most]]
+        found = Detections(corners[rows], kinds[rows], confidence[rows], distributions[rows])
         detections.append(found.supported_by(corners[start:end]) if support else found)
     return detections
 

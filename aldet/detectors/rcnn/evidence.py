@@ -1,23 +1,28 @@
 """Faster R-CNN's evidence: the trunk once an image, then each thinned sample."""
 
 import math
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
-from aldet.detectors.base import Body, Size
+from aldet.detectors.networks.network import Body, Size
 from aldet.detectors.rcnn.decode import Proposals, decode_detections, decode_proposals
-from aldet.detectors.rcnn.network import Rcnn
 from aldet.detectors.rcnn.roi_align import Pyramid
 from aldet.detectors.rcnn.thinned import ThinnedBoxHead, ThinnedRpn, draw_masks, no_dropout
-from aldet.records.evidence import Detections, Evidence, Need
+from aldet.records.evidence import Detections, Evidence, Need, Request
+
+if TYPE_CHECKING:
+    from aldet.detectors.rcnn.network import Rcnn
 
 
-class RcnnReader:
-    def __init__(self, members: list[Rcnn], needs: Need, passes: int, seed: int) -> None:
-        self.members, self.needs, first = members, needs, members[0]
+class RcnnHeads:
+    def __init__(self, first: "Rcnn", request: Request) -> None:
+        members: list[Any] = [first, *(first.peers if Need.CONSENSUS in request.needs else [])]
+        self.members, self.needs, self.most = members, request.needs, first.max_detections
         model, dtype, whole = first.settings, first.dtype, no_dropout(first.settings)
-        masks = [each.to(first.device) for each in draw_masks(model, passes, seed) or [whole]]
+        drawn = draw_masks(model, request.passes, request.seed) or [whole]
+        masks = [each.to(first.device) for each in drawn]
         self.proposer = ThinnedRpn(first.rpn.head, whole.to(first.device), dtype)
         self.rpns = [ThinnedRpn(first.rpn.head, each, dtype) for each in masks]
         self.box_heads = [
@@ -27,8 +32,8 @@ class RcnnReader:
 
     def __call__(self, bodies: list[Body], sizes: list[Size]) -> list[Evidence]:
         """`bodies` has each member's backbone maps."""
-        detector, needs = self.members[0], self.needs
-        levels, strides = detector.maps(bodies[0]), detector.settings.strides
+        network, needs = self.members[0], self.needs
+        levels, strides = network.maps(bodies[0]), network.settings.strides
         pyramid = Pyramid.of(levels, strides) if Need.DETECTIONS in needs else None
         samples, objectness = [], []
         networks = zip(self.rpns, self.box_heads[0], strict=True)
@@ -39,10 +44,11 @@ class RcnnReader:
             if pyramid:
                 proposals = self._proposals(outputs, levels, sizes)
                 judged = box_head(pyramid, proposals.boxes)
-                samples.append(decode_detections(*judged, proposals, sizes, Need.SUPPORT in needs))
+                support = Need.SUPPORT in needs
+                samples.append(decode_detections(*judged, proposals, sizes, self.most, support))
         maps = [torch.stack(level, dim=1).cpu() for level in zip(*objectness, strict=True)]
         consensus = self._consensus(levels, bodies, sizes) if Need.CONSENSUS in needs else None
-        module = detector.loss_module if Need.LOSS in needs else None
+        module = network.loss_module if Need.LOSS in needs else None
         losses = module(levels).tolist() if module else None
 
         def real(level: Tensor, index: int, size: Size) -> Tensor:
@@ -55,7 +61,7 @@ class RcnnReader:
 
         def centres(slot: int) -> Tensor:
             """A single bin of RoIAlign: the features around each detection's centre."""
-            boxes = torch.from_numpy(samples[0][slot].boxes).to(detector.device)
+            boxes = torch.from_numpy(samples[0][slot].boxes).to(network.device)
             own = Pyramid.of([level[slot, None] for level in levels], strides)
             return own.pool(boxes[None], 1).flatten(1).cpu()
 
@@ -74,9 +80,9 @@ class RcnnReader:
     def _proposals(
         self, outputs: list[tuple[Tensor, Tensor]], levels: list[Tensor], sizes: list[Size]
     ) -> Proposals:
-        detector = self.members[0]
-        _, anchors = detector.anchors(levels)
-        return decode_proposals(outputs, anchors, sizes, detector.settings.proposals)
+        network = self.members[0]
+        _, anchors = network.anchors(levels)
+        return decode_proposals(outputs, anchors, sizes, network.settings.proposals)
 
     def _consensus(
         self, levels: list[Tensor], bodies: list[Body], sizes: list[Size]
@@ -89,4 +95,4 @@ class RcnnReader:
             votes += [head(pyramid, proposals.boxes) for head in heads]
         logits, offsets = (torch.stack(each) for each in zip(*votes, strict=True))
         log_p = logits.softmax(dim=-1).mean(dim=0).log()
-        return decode_detections(log_p, offsets.mean(dim=0), proposals, sizes)
+        return decode_detections(log_p, offsets.mean(dim=0), proposals, sizes, self.most)

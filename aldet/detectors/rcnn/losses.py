@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import box_iou
 
-from aldet.detectors.base import Target
+from aldet.detectors.networks.network import TARGET_KEYS, Target
+from aldet.detectors.tensors import mostly_within, padded
 from aldet.detectors.rcnn.anchors import Grid
 from aldet.detectors.rcnn.decode import BOX_CODER, RPN_CODER, Proposals
 from aldet.detectors.rcnn.heads import DropoutRPNHead, joined
@@ -25,7 +25,7 @@ def rpn_loss(
 ) -> tuple[Tensor, Tensor]:
     """Only 256 anchors an image enter the loss, so the head runs, and learns, at those alone."""
     rng = np.random.default_rng(int(torch.randint(2**62, ())))
-    drawn = [grid.sample(target["boxes"].numpy(), rng) for target in targets]
+    drawn = [grid.sample(t["boxes"].numpy(), t["ignored"].numpy(), rng) for t in targets]
     anchors, marks, truth = (np.stack(each) for each in zip(*drawn, strict=True))
     level, around, exists = grid.surroundings(anchors)
     images, count = np.arange(len(targets))[:, None], len(grid.heights)
@@ -53,17 +53,12 @@ def sample_rois(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """RoIs (B, R, 4); their classes (B, R), with -1 for padding; and their true boxes."""
     device = proposals.boxes.device
-    # One more row of padding, since the whole batch may be without a box.
-    truth, classes = (
-        pad_sequence([*(t[key] for t in targets), blank], batch_first=True)[:-1].to(
-            device, non_blocking=True
-        )
-        for key, blank in [("boxes", torch.zeros(1, 4)), ("labels", torch.zeros(1).long())]
-    )
+    truth, classes, ignored = (padded([t[key] for t in targets], device) for key in TARGET_KEYS)
     boxes = torch.cat([proposals.boxes, truth], dim=1)
     real = torch.cat([proposals.real, classes > 0], dim=1)
     overlap, nearest = box_iou(boxes, truth).nan_to_num().max(dim=2)
     positive = overlap >= OBJECT_IOU
+    real &= positive | ~mostly_within(boxes, ignored)
 
     # Random keys put a share of the positives first, and then the negatives.
     keys = torch.rand(real.shape, device=device)

@@ -14,27 +14,32 @@ from torchvision.models.detection.rpn import RegionProposalNetwork
 from torchvision.ops import MultiScaleRoIAlign
 
 from aldet.datasets.pixels import fitted_size
-from aldet.detectors.backbones import build_body
-from aldet.detectors.base import Body, Detector, Size, Target
+from aldet.detectors.networks.backbones import build_body
+from aldet.detectors.networks.network import BODY, Body, Heads, Network, Size, Target, Weights
 from aldet.detectors.rcnn.anchors import Grid
 from aldet.detectors.rcnn.decode import decode_proposals
 from aldet.detectors.rcnn.heads import DropoutBoxHead, DropoutRPNHead
 from aldet.detectors.rcnn.losses import box_loss, rpn_loss, sample_rois
 from aldet.detectors.rcnn.roi_align import Pyramid
 from aldet.detectors.rcnn.thinned import Masks, ThinnedRpn
-from aldet.records.sections import ModelSettings, TrainSettings
+from aldet.detectors.networks.settings import NetworkTraining
+from aldet.detectors.rcnn.evidence import RcnnHeads
+from aldet.detectors.rcnn.family import RcnnSettings
+from aldet.records.evidence import Request
 
 RATIOS = (0.5, 1.0, 2.0)
 
 
-class Rcnn(FasterRCNN, Detector):
+class Rcnn(FasterRCNN, Network):
     """torchvision's own `rpn` and `roi_heads` hold the weights, and are the tests' reference."""
 
     backbone: BackboneWithFPN
     rpn: RegionProposalNetwork
     roi_heads: RoIHeads
+    settings: RcnnSettings
+    max_detections = 100
 
-    def __init__(self, settings: ModelSettings, class_names: list[str]) -> None:
+    def __init__(self, settings: RcnnSettings, class_names: list[str]) -> None:
         anchors = AnchorGenerator(settings.anchors, [RATIOS] * len(settings.anchors))
         channels, hidden, dropout = settings.channels, settings.hidden, settings.dropout
         trunk = BackboneWithFPN(*build_body(settings), out_channels=channels)
@@ -65,6 +70,14 @@ class Rcnn(FasterRCNN, Detector):
         with self.mixed():
             return list(self.backbone.fpn(body).values())
 
+    def heads(self, request: Request) -> Heads:
+        return RcnnHeads(self, request)
+
+    def claim(self, given: Weights) -> tuple[Weights, tuple[str, ...]]:
+        given = {_modern(key): value for key, value in given.items()}
+        whole = "backbone.fpn.inner_blocks.0.0.weight" in given
+        return given, ("backbone.", "rpn.", "roi_heads.box_head.") if whole else (BODY,)
+
     def image_list(self, sizes: list[Size]) -> ImageList:
         """torchvision's RPN reads only the shape of the batch that it is handed."""
         return ImageList(torch.empty(len(sizes), 0, *self.canvas), sizes)
@@ -82,7 +95,7 @@ class Rcnn(FasterRCNN, Detector):
         return self._anchors
 
     def detection_loss(
-        self, maps: list[Tensor], sizes: list[Size], targets: list[Target], settings: TrainSettings
+        self, maps: list[Tensor], sizes: list[Size], targets: list[Target], settings: NetworkTraining
     ) -> tuple[Tensor, Tensor]:
         model, (grid, anchors) = self.settings, self.anchors(maps)
         pyramid = Pyramid.of(maps, model.strides)
@@ -101,3 +114,13 @@ class Rcnn(FasterRCNN, Detector):
         sums, counts = (torch.stack(each) for each in zip(first, second, strict=True))  # (2, B)
         batch = sums.sum(dim=1) / counts.sum(dim=1).clamp(min=1)
         return batch.sum(), (sums / counts.clamp(min=1)).sum(dim=0)
+
+
+def _modern(key: str) -> str:
+    """The COCO file is older than torchvision's wrapping of these convolutions in blocks."""
+    layer, _, kind = key.rpartition(".")
+    if layer == "rpn.head.conv":
+        return f"{layer}.0.0.{kind}"
+    if layer.rpartition(".")[0] in ("backbone.fpn.inner_blocks", "backbone.fpn.layer_blocks"):
+        return f"{layer}.0.{kind}"
+    return key

@@ -15,7 +15,7 @@ from torchvision.models.detection.roi_heads import RoIHeads
 
 from aldet.detectors.rcnn.heads import DropoutRPNHead, joined
 from aldet.detectors.rcnn.roi_align import Pyramid
-from aldet.records.sections import ModelSettings
+from aldet.detectors.rcnn.family import RcnnSettings
 
 
 @dataclass(frozen=True)
@@ -29,25 +29,25 @@ class Masks:
     fc7: Tensor
 
     @classmethod
-    def draw(cls, model: ModelSettings, dropout: float, generator: torch.Generator) -> "Masks":
+    def draw(cls, model: RcnnSettings, dropout: float, generator: torch.Generator) -> "Masks":
         """Exactly the expected number survive, so all samples share their kernels' shapes."""
 
-        def survivors(width: int) -> Tensor:
+        def kept(width: int) -> Tensor:
             order = torch.randperm(width, generator=generator)
             return order[: round(width * (1 - dropout))].sort().values
 
-        return cls(*map(survivors, [model.channels] * 3 + [model.hidden] * 2))
+        return cls(*map(kept, [model.channels] * 3 + [model.hidden] * 2))
 
     def to(self, device: torch.device) -> "Masks":
         return Masks(*(each.to(device, non_blocking=True) for each in vars(self).values()))
 
 
-def draw_masks(model: ModelSettings, samples: int, seed: int) -> list[Masks]:
+def draw_masks(model: RcnnSettings, samples: int, seed: int) -> list[Masks]:
     generator = torch.Generator().manual_seed(seed)
     return [Masks.draw(model, model.dropout, generator) for _ in range(samples)]
 
 
-def no_dropout(model: ModelSettings) -> Masks:
+def no_dropout(model: RcnnSettings) -> Masks:
     return Masks.draw(model, 0.0, torch.Generator())
 
 
@@ -85,7 +85,7 @@ class ThinnedRpn:
 class ThinnedBoxHead:
     """One dropout sample of the box head."""
 
-    def __init__(self, heads: RoIHeads, model: ModelSettings, masks: Masks, dtype: torch.dtype):
+    def __init__(self, heads: RoIHeads, model: RcnnSettings, masks: Masks, dtype: torch.dtype):
         box, predictor = heads.box_head, heads.box_predictor
         self.inputs, self.size, self.dtype = masks.roi, model.roi_size, dtype
         # fc6 reads (channel, bin), but pooled features come as (bin, channel).

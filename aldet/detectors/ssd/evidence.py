@@ -1,41 +1,47 @@
 """SSD's evidence. All that lies before the first dropout runs once, however many the samples."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import batched_nms
 
-from aldet.detectors.base import Body, Size
-from aldet.detectors.ssd.network import CODER, Ssd
-from aldet.records.evidence import Detections, Evidence, Need
+from aldet.detectors.networks.network import Body, Size
+from aldet.detectors.ssd.heads import CODER
+from aldet.records.evidence import LEAST_CONFIDENCE, Detections, Evidence, Need, Request
 
-NMS_IOU, MOST = 0.45, 200  # of a class before NMS, and of an image after it
-EVALUATED, VALUED = 0.01, 0.05  # the least score for AP, and for utilities as in Faster R-CNN
+if TYPE_CHECKING:
+    from aldet.detectors.ssd.network import Ssd
+
+NMS_IOU = 0.45
+LEAST_FOR_AP = 0.01
 
 
-class SsdReader:
-    def __init__(self, members: list[Ssd], needs: Need, passes: int, seed: int, for_ap: bool):
-        self.detector, *self.peers = members
-        self.needs, self.passes, self.seed = needs, passes, seed
-        self.threshold = EVALUATED if for_ap else VALUED
+class SsdHeads:
+    def __init__(self, network: "Ssd", request: Request) -> None:
+        self.network = network
+        self.peers: list[Any] = [*network.peers]
+        self.needs, self.passes, self.seed = request.needs, request.passes, request.seed
+        self.threshold = LEAST_FOR_AP if request.for_ap else LEAST_CONFIDENCE
+        self.most = network.max_detections  # of a class before NMS, and of an image after it
 
     def __call__(self, bodies: list[Body], sizes: list[Size]) -> list[Evidence]:
         """`bodies` has each member's backbone maps."""
-        detector, needs, images = self.detector, self.needs, len(sizes)
-        maps = self.sampled_maps(detector, bodies[0])
+        network, needs, images = self.network, self.needs, len(sizes)
+        maps = self.sampled_maps(network, bodies[0])
         found = [Evidence() for _ in sizes]
         if Need.EMBEDDING in needs:
             vectors = _fc7(maps).mean(dim=(2, 3)).cpu().numpy()
             found = [replace(e, embedding=v) for e, v in zip(found, vectors, strict=True)]
-        if Need.LOSS in needs and detector.loss_module:
-            losses = detector.loss_module(maps).tolist()
+        if Need.LOSS in needs and network.loss_module:
+            losses = network.loss_module(maps).tolist()
             found = [replace(e, loss=loss) for e, loss in zip(found, losses, strict=True)]
         if not needs & (Need.DETECTIONS | Need.SPREADS | Need.CONSENSUS):
             return found
 
-        anchors, outputs = detector.anchors(maps), _by_sample(detector.outputs(maps), images)
+        anchors, outputs = network.anchors(maps), _by_sample(network.outputs(maps), images)
         if needs & (Need.DETECTIONS | Need.SPREADS):
             samples = max(len(each) for each in outputs)
             for sample in range(samples):
@@ -54,10 +60,10 @@ class SsdReader:
                 found[slot] = replace(found[slot], consensus=detections)
         return found
 
-    def sampled_maps(self, detector: Ssd, body: Body) -> list[Tensor]:
+    def sampled_maps(self, network: "Ssd", body: Body) -> list[Tensor]:
         """(B, C, H, W) before the first dropout, and (T * B, C, H, W) after it."""
         generator = torch.Generator().manual_seed(self.seed)  # the same masks for every batch
-        keep, images = 1 - detector.settings.dropout, len(body["0"])
+        keep, images = 1 - network.settings.dropout, len(body["0"])
 
         def drop(x: Tensor) -> Tensor:
             if not self.passes or keep == 1:
@@ -66,19 +72,19 @@ class SsdReader:
             pixels: Tensor = x.permute(0, 2, 3, 1).unflatten(0, (-1, images))
             return (pixels * (masks.to(x) / keep)).flatten(0, 1).permute(0, 3, 1, 2)
 
-        with detector.mixed():
-            maps: list[Tensor] = detector.backbone(body, drop)
+        with network.mixed():
+            maps: list[Tensor] = network.backbone(body, drop)
         return maps
 
     def _add_features(self, evidence: Evidence, level: Tensor) -> Evidence:
-        height, width = self.detector.canvas
+        height, width = self.network.canvas
         boxes = torch.from_numpy(evidence.samples[0].boxes).to(level.device)
         centres = (boxes[:, :2] + boxes[:, 2:]) / boxes.new_tensor([width, height]) - 1
         sampled = F.grid_sample(level[None], centres[None, None], align_corners=False)
         return replace(evidence, features=sampled[0, :, 0].T.cpu().numpy())
 
     def _add_sample(self, evidence: Evidence, raw: Tensor, anchors: Tensor) -> Evidence:
-        layout = self.detector.layout
+        layout = self.network.layout
         p = layout.split(raw).probabilities()
         rows, found = self._decode(p, raw, anchors)
         spreads = None
@@ -89,7 +95,7 @@ class SsdReader:
 
     def _mean_over_samples(self, outputs: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Each anchor's probabilities (B, A, C) and offsets (B, A, 4)."""
-        mixtures = [self.detector.layout.split(each) for each in outputs]
+        mixtures = [self.network.layout.split(each) for each in outputs]
         p = torch.cat([each.probabilities().mean(dim=0) for each in mixtures], dim=1)
         return p, torch.cat([each.offsets().mean(dim=0) for each in mixtures], dim=1)
 
@@ -99,18 +105,19 @@ class SsdReader:
         `located` is offsets (A, 4), or else the raw outputs, of which only a few get decoded.
         """
         (likely,) = torch.where(p[:, 1:].amax(dim=1) > self.threshold)
-        scores, best = p[likely, 1:].topk(min(MOST, len(likely)), dim=0)
+        scores, best = p[likely, 1:].topk(min(self.most, len(likely)), dim=0)
         rank, classes = torch.where(scores > self.threshold)
         rows, scores = likely[best[rank, classes]], scores[rank, classes]
         offsets = located[rows]
         if offsets.shape[1] > 4:
-            offsets = self.detector.layout.split(offsets).offsets()
-        height, width = self.detector.canvas
+            offsets = self.network.layout.split(offsets).offsets()
+        height, width = self.network.canvas
         boxes = CODER.decode_single(offsets, anchors[rows]).clamp(min=0)
         boxes = boxes.minimum(boxes.new_tensor([width, height] * 2))
         (usable,) = torch.where((boxes[:, 2:] > boxes[:, :2]).all(dim=1))
-        kept = usable[batched_nms(boxes[usable], scores[usable], classes[usable], NMS_IOU)[:MOST]]
-        found = Detections(*(x.cpu().numpy() for x in (boxes[kept], classes[kept], p[rows[kept]])))
+        kept = usable[batched_nms(boxes[usable], scores[usable], classes[usable], NMS_IOU)[:self.most]]
+        columns = boxes[kept], classes[kept], scores[kept], p[rows[kept]]
+        found = Detections(*(each.cpu().numpy() for each in columns))
         if Need.SUPPORT in self.needs:
             found = found.supported_by(boxes[usable].cpu().numpy())
         return rows[kept], found

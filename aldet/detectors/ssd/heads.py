@@ -8,9 +8,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torchvision.models.detection._utils import BoxCoder
 
-from aldet.records.sections import ModelSettings
+from aldet.detectors.ssd.family import SsdSettings
 
+CODER = BoxCoder((10.0, 10.0, 5.0, 5.0))
 MIN_LOG_VARIANCE = -9.0  # a perfectly fitted offset must not drive the likelihood to infinity
 
 
@@ -61,7 +63,7 @@ def _mean(values: Tensor, raw_weights: Tensor) -> Tensor:
 class Layout:
     """The order of an anchor's outputs."""
 
-    def __init__(self, settings: ModelSettings, classes: int) -> None:
+    def __init__(self, settings: SsdSettings, classes: int) -> None:
         mixture = settings.head != "plain"
         self.components = settings.components if mixture else 1
         weighted = self.components > 1  # a lone component's weight is 1, and needs no output

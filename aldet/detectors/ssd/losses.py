@@ -7,9 +7,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from aldet.detectors.ssd.heads import Layout, Mixture
-from aldet.records.sections import ClassLoss
+from aldet.detectors.networks.settings import ClassLoss
 
 NEGATIVES_PER_POSITIVE = 3
+IGNORED = -1  # the class of an anchor in an ignore region
 
 
 def location_loss(mixture: Mixture, g: Tensor) -> Tensor:
@@ -36,16 +37,17 @@ def class_loss(mixture: Mixture, y: Tensor, noise: Tensor | None, kind: ClassLos
 
 def multibox_loss(raw: Tensor, layout: Layout, y: Tensor, g: Tensor, kind: ClassLoss) -> Tensor:
     """Each image's summed loss (B,), from outputs (B, A, O), classes (B, A) and the offsets
-    (positives, 4) of the anchors whose class is not 0.
+    (positives, 4) of the anchors whose class is above 0.
     """
     positive, everything = y > 0, layout.split(raw.detach())
     # Mining and the loss share one draw of the noise.
     noise = None if everything.raw_v is None else torch.randn_like(everything.m)
-    background = class_loss(everything, y, noise, kind).masked_fill(positive, -math.inf)
+    background = class_loss(everything, y.clamp(min=0), noise, kind).masked_fill(y != 0, -math.inf)
     wanted = NEGATIVES_PER_POSITIVE * positive.sum(dim=1, keepdim=True)
     hardest = background.topk(min(int(wanted.max()), y.shape[1]), dim=1).indices
     ranks = torch.arange(hardest.shape[1], device=y.device)
     chosen = positive | torch.zeros_like(positive).scatter(1, hardest, ranks < wanted)
+    chosen &= y != IGNORED
 
     rows, classes = raw[chosen], y[chosen]
     losses = class_loss(layout.split(rows), classes, None if noise is None else noise[chosen], kind)

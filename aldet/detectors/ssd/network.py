@@ -3,23 +3,29 @@
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision.models.detection._utils import BoxCoder, SSDMatcher
+from torchvision.models.detection._utils import SSDMatcher
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.ssd import SSDClassificationHead
 from torchvision.ops import box_iou
 
-from aldet.detectors.base import Body, Detector, Size, Target
-from aldet.detectors.ssd.heads import Layout
-from aldet.detectors.ssd.losses import multibox_loss
+from aldet.detectors.networks.network import BODY, Body, Heads, Network, Size, Target, Weights
+from aldet.detectors.ssd.heads import CODER, Layout
+from aldet.detectors.ssd.losses import IGNORED, multibox_loss
 from aldet.detectors.ssd.trunk import Trunk, default_boxes
-from aldet.records.sections import ModelSettings, TrainSettings
+from aldet.detectors.networks.settings import NetworkTraining
+from aldet.detectors.ssd.evidence import SsdHeads
+from aldet.detectors.ssd.family import SsdSettings
+from aldet.detectors.tensors import mostly_within
+from aldet.records.evidence import Request
 
-CODER = BoxCoder((10.0, 10.0, 5.0, 5.0))
 MATCHER = SSDMatcher(0.5)  # and each object's best anchor
 
 
-class Ssd(Detector):
-    def __init__(self, settings: ModelSettings, class_names: list[str]) -> None:
+class Ssd(Network):
+    settings: SsdSettings
+    max_detections = 200
+
+    def __init__(self, settings: SsdSettings, class_names: list[str]) -> None:
         super().__init__()
         self.backbone, self.grid = Trunk(settings), default_boxes(settings)
         self.layout = Layout(settings, len(class_names) + 1)
@@ -41,6 +47,14 @@ class Ssd(Detector):
             )
         return maps
 
+    def heads(self, request: Request) -> Heads:
+        return SsdHeads(self, request)
+
+    def claim(self, given: Weights) -> tuple[Weights, tuple[str, ...]]:
+        if "features.0.weight" in given and self.settings.backbone == "vgg16":
+            given = given | _vgg_body(given, self)
+        return given, (BODY,)
+
     def outputs(self, maps: list[Tensor]) -> list[Tensor]:
         """(B, C, H, W) a map -> (B, its anchors, outputs) a map."""
         with self.mixed():
@@ -56,7 +70,7 @@ class Ssd(Detector):
         return self._anchors
 
     def detection_loss(
-        self, maps: list[Tensor], sizes: list[Size], targets: list[Target], settings: TrainSettings
+        self, maps: list[Tensor], sizes: list[Size], targets: list[Target], settings: NetworkTraining
     ) -> tuple[Tensor, Tensor]:
         y, g = zip(*(assign(target, self.anchors(maps)) for target in targets), strict=True)
         classes, raw = torch.stack(y), torch.cat(self.outputs(maps), dim=1)
@@ -68,6 +82,8 @@ class Ssd(Detector):
 def assign(target: Target, anchors: Tensor) -> tuple[Tensor, Tensor]:
     """Each anchor's class (A,), and the true offsets (positives, 4)."""
     y = torch.zeros(len(anchors), dtype=torch.int64, device=anchors.device)
+    if len(target["ignored"]):
+        y[mostly_within(anchors, target["ignored"].to(anchors.device))] = IGNORED
     if not len(target["boxes"]):
         return y, anchors[:0]
     boxes, labels = (target[key].to(anchors.device) for key in ("boxes", "labels"))
@@ -75,3 +91,18 @@ def assign(target: Target, anchors: Tensor) -> tuple[Tensor, Tensor]:
     objects = matched[positive := matched >= 0]
     y[positive] = labels[objects]
     return y, CODER.encode_single(boxes[objects], anchors[positive])
+
+
+def _vgg_body(classifier: Weights, network: Network) -> Weights:
+    """As in SSD, fc6 and fc7 become convolutions by keeping every fourth unit."""
+    convs = sorted({int(key.split(".")[1]) for key in classifier if key.startswith("features.")})
+    values = [classifier[f"features.{n}.{kind}"] for n in convs for kind in ("weight", "bias")]
+    for timm_name, torchvision_name, shape in [
+        ("pre_logits.fc1", "classifier.0", (4096, 512, 7, 7)),
+        ("pre_logits.fc2", "classifier.3", (4096, 4096, 1, 1)),
+    ]:
+        name = timm_name if f"{timm_name}.weight" in classifier else torchvision_name
+        if f"{name}.weight" in classifier:
+            weight = classifier[f"{name}.weight"].reshape(shape)[::4, :, ::3, ::3]
+            values += [weight[:, :: 4 if shape[1] == 4096 else 1], classifier[f"{name}.bias"][::4]]
+    return {BODY + key: v for key, v in zip(network.body.state_dict(), values, strict=False)}

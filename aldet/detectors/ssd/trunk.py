@@ -11,8 +11,8 @@ from torchvision.models._utils import IntermediateLayerGetter
 from torchvision.models.detection.anchor_utils import DefaultBoxGenerator
 from torchvision.models.detection.ssd import SSDFeatureExtractorVGG
 
-from aldet.detectors.backbones import STAGES, build_body
-from aldet.records.sections import ModelSettings
+from aldet.detectors.networks.backbones import STAGES, build_body
+from aldet.detectors.ssd.family import SsdSettings
 
 # Applies dropout to a map. It may return several samples of each image, one batch after another.
 Dropout = Callable[[Tensor], Tensor]
@@ -30,7 +30,7 @@ class L2Norm(nn.Module):
 class Trunk(nn.Module):
     """The body's maps go through `adapters`, and the last of them on through `extras`."""
 
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: SsdSettings) -> None:
         super().__init__()
         self.light = settings.backbone != "vgg16"
         parts = _light(settings) if self.light else _vgg(settings.image_size[0] == 512)
@@ -67,7 +67,7 @@ def _vgg(large: bool) -> Parts:
     return body, [L2Norm(stock.scale_weight), nn.Identity()], list(stock.extra[1:]), widths
 
 
-def _light(settings: ModelSettings) -> Parts:
+def _light(settings: SsdSettings) -> Parts:
     def conv(inputs: int, stride: int) -> nn.Module:
         return nn.Sequential(nn.Conv2d(inputs, settings.channels, 3, stride, 1), nn.ReLU())
 
@@ -80,7 +80,7 @@ def _light(settings: ModelSettings) -> Parts:
     return body, adapters, extras, [settings.channels] * len(settings.anchors)
 
 
-def default_boxes(settings: ModelSettings) -> DefaultBoxGenerator:
+def default_boxes(settings: SsdSettings) -> DefaultBoxGenerator:
     """For a square canvas with the image's longer side. `anchors` give the size boundaries."""
     sizes = np.array([level[0] for level in settings.anchors] + [settings.anchors[-1][-1]], float)
     side = max(settings.image_size)

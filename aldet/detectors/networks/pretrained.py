@@ -5,15 +5,10 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from torch import Tensor
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 
-from aldet.detectors.base import Detector
-from aldet.detectors.build import build
+from aldet.detectors.networks.network import BODY, Network, Weights
 from aldet.records.errors import AldetError, first_few
-from aldet.records.sections import ModelSettings
-
-Weights = dict[str, Tensor]
 
 IMAGENET = {
     "resnet18": "resnet18.tv_in1k",
@@ -21,14 +16,14 @@ IMAGENET = {
     "resnet50": "resnet50.a1_in1k",
     "vgg16": "vgg16.tv_in1k",
 }
-BODY = "backbone.body."
 NORMALISATION = {"mean", "std"}
 NORM_EPS = 1e-5
 COCO_SHA256 = "258fb6c6"  # the start of it, which torchvision puts in the file's name
 
 
-def fetch(settings: ModelSettings, folder: Path) -> Weights:
-    """Download or read `settings.weights`, under the detector's names, without predictors."""
+def fetch(network: Network, folder: Path) -> Weights:
+    """Download or read the weights that its settings name, under its names, without predictors."""
+    settings = network.settings
     if settings.weights == "none":
         return {}
     if settings.weights == "coco":
@@ -37,15 +32,7 @@ def fetch(settings: ModelSettings, folder: Path) -> Weights:
         given = _imagenet(IMAGENET[settings.backbone])
     else:
         given = _read(folder / settings.weights)
-    return _fit(given, settings)
-
-
-def start(settings: ModelSettings, class_names: list[str], weights: Weights, seed: int) -> Detector:
-    """A detector with the pretrained weights, and seeded random ones where those have none."""
-    torch.manual_seed(seed)
-    detector = build(settings, class_names)
-    detector.load_state_dict(weights, strict=False)
-    return detector
+    return _fit(given, network)
 
 
 def _coco() -> Weights:
@@ -102,19 +89,12 @@ def _read(path: Path) -> Weights:
     return _for_default_eps(weights) if is_coco else weights
 
 
-def _fit(given: Weights, settings: ModelSettings) -> Weights:
+def _fit(given: Weights, network: Network) -> Weights:
     """Take a whole detector but its predictors, or a backbone alone: never part of either."""
-    detector = build(settings, ["any"])
     if "conv1.weight" in given:  # a ResNet classifier
         given = {key if key in NORMALISATION else BODY + key: v for key, v in given.items()}
-    elif "features.0.weight" in given and settings.backbone == "vgg16":
-        given = _vgg_body(given, detector) | {k: given[k] for k in NORMALISATION & given.keys()}
-    given = {_modern(key): value for key, value in given.items()}
-    if "backbone.fpn.inner_blocks.0.0.weight" in given and settings.detector != "ssd":
-        prefixes: tuple[str, ...] = ("backbone.", "rpn.", "roi_heads.box_head.")
-    else:
-        prefixes = (BODY,)
-    wanted = {k: v.shape for k, v in detector.state_dict().items() if k.startswith(prefixes)}
+    given, prefixes = network.claim(given)
+    wanted = {k: v.shape for k, v in network.state_dict().items() if k.startswith(prefixes)}
     faults = [
         f"{key} should be {list(shape)}, and is "
         + (str(list(given[key].shape)) if key in given else "missing")
@@ -122,7 +102,7 @@ def _fit(given: Weights, settings: ModelSettings) -> Weights:
         if key not in given or given[key].shape != shape
     ]
     # A deeper ResNet has every key of a shallower one, and more blocks in the same stages.
-    stages = tuple(f"{BODY}{name}." for name, _ in detector.body.named_children())
+    stages = tuple(f"{BODY}{name}." for name, _ in network.body.named_children())
     faults += [
         f"{key} has no place in it"
         for key in given
@@ -130,32 +110,7 @@ def _fit(given: Weights, settings: ModelSettings) -> Weights:
     ]
     if faults:
         raise AldetError(
-            f"The weights {settings.weights} do not fit the model:{first_few(faults, 3)}\n"
+            f"The weights {network.settings.weights} do not fit:{first_few(faults, 3)}\n"
             "Set model.backbone and the widths to those that the weights were trained with."
         )
     return {key: given[key].float() for key in [*wanted, *sorted(NORMALISATION & given.keys())]}
-
-
-def _vgg_body(classifier: Weights, detector: Detector) -> Weights:
-    """As in SSD, fc6 and fc7 become convolutions by keeping every fourth unit."""
-    convs = sorted({int(key.split(".")[1]) for key in classifier if key.startswith("features.")})
-    values = [classifier[f"features.{n}.{kind}"] for n in convs for kind in ("weight", "bias")]
-    for timm_name, torchvision_name, shape in [
-        ("pre_logits.fc1", "classifier.0", (4096, 512, 7, 7)),
-        ("pre_logits.fc2", "classifier.3", (4096, 4096, 1, 1)),
-    ]:
-        name = timm_name if f"{timm_name}.weight" in classifier else torchvision_name
-        if f"{name}.weight" in classifier:
-            weight = classifier[f"{name}.weight"].reshape(shape)[::4, :, ::3, ::3]
-            values += [weight[:, :: 4 if shape[1] == 4096 else 1], classifier[f"{name}.bias"][::4]]
-    return {BODY + key: v for key, v in zip(detector.body.state_dict(), values, strict=False)}
-
-
-def _modern(key: str) -> str:
-    """The COCO file is older than torchvision's wrapping of these convolutions in blocks."""
-    layer, _, kind = key.rpartition(".")
-    if layer == "rpn.head.conv":
-        return f"{layer}.0.0.{kind}"
-    if layer.rpartition(".")[0] in ("backbone.fpn.inner_blocks", "backbone.fpn.layer_blocks"):
-        return f"{layer}.0.{kind}"
-    return key

@@ -11,33 +11,38 @@ from pathlib import Path
 from typing import TypeVar
 
 import psutil
-import torch
-from torch import distributed
 
 from aldet.records.errors import AldetError
 from aldet.records.files import replacing
-from aldet.records.workspace import LIBRARY, end_with
+from aldet.runtime.digests import LIBRARY
+from aldet.runtime.locks import end_with
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Team:
+class World:
+    """This process among all that share the work."""
+
     rank: int = 0
     size: int = 1
 
 
-def run_together(job: Callable[[Team], Result], processes: int) -> Result:
+def run_together(job: Callable[[World], Result], processes: int) -> Result:
     """The first process's result. It returns here, so that the caller alone writes outputs."""
     if processes == 1:
-        return job(Team())
+        return job(World())
+    import torch  # slow to import, and a single process may not need it
+
     if 0 < (gpus := torch.cuda.device_count()) < processes:
         raise AldetError(f"train.processes is {processes}, but there are {gpus} GPUs. Lower it.")
     with tempfile.TemporaryDirectory() as post:
         return _launch(job, processes, Path(post))
 
 
-def _launch(job: Callable[[Team], Result], processes: int, post: Path) -> Result:
+def _launch(job: Callable[[World], Result], processes: int, post: Path) -> Result:
+    import torch
+
     torch.save(job, post / "job")
     # They meet through files and talk on the loopback device: nothing listens to the network.
     loopback = "lo0" if sys.platform == "darwin" else "lo"
@@ -49,7 +54,7 @@ def _launch(job: Callable[[Team], Result], processes: int, post: Path) -> Result
     torchrun += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--local-addr=127.0.0.1"]
     torchrun += [f"--rdzv-endpoint={post / 'agents'}", "--rdzv-id=aldet"]
     done = subprocess.run(
-        [*torchrun, "-m", "aldet.detectors.worker", post, str(os.getpid())],
+        [*torchrun, "-m", "aldet.runtime.worker", post, str(os.getpid())],
         env=defaults | os.environ | own,
     )
     if (post / "error").is_file():
@@ -60,17 +65,20 @@ def _launch(job: Callable[[Team], Result], processes: int, post: Path) -> Result
     return result
 
 
-def take_part(post: Path, caller: int) -> None:
+def run_worker(post: Path, caller: int) -> None:
     """What each of the processes runs."""
+    import torch
+    from torch import distributed
+
     end_with(psutil.Process(caller))
-    team = Team(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
+    world = World(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
     if gpu := torch.cuda.is_available():
-        torch.cuda.set_device(team.rank)
+        torch.cuda.set_device(world.rank)
     backend, meeting = "nccl" if gpu else "gloo", f"file://{post / 'workers'}"
-    distributed.init_process_group(backend, meeting, timedelta(hours=1), team.size, team.rank)
+    distributed.init_process_group(backend, meeting, timedelta(hours=1), world.size, world.rank)
     try:
-        result = torch.load(post / "job", "cpu", weights_only=False)(team)
-        if team.rank == 0:
+        result = torch.load(post / "job", "cpu", weights_only=False)(world)
+        if world.rank == 0:
             torch.save(result, post / "result")
     except (AldetError, OSError) as error:
         with replacing(post / "error") as scratch:

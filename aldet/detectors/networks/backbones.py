@@ -10,7 +10,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 from torchvision import models
 from torchvision.ops import Conv2dNormActivation, FrozenBatchNorm2d
 
-from aldet.records.sections import STAGE_STRIDES, ModelSettings
+from aldet.detectors.networks.settings import STAGE_STRIDES, NetworkSettings
 
 TINY_WIDTHS = [24, 48, 96, 128]
 WIDTHS = {
@@ -23,7 +23,7 @@ WIDTHS = {
 STAGES = [("conv1", "bn1"), ("layer1",), ("layer2",), ("layer3",), ("layer4",)]
 
 
-def build_body(settings: ModelSettings) -> tuple[nn.Module, dict[str, str], list[int]]:
+def build_body(settings: NetworkSettings) -> tuple[nn.Module, dict[str, str], list[int]]:
     """A network, the layers that give `settings.strides`, and their widths.
 
     Pretrained batch norm is frozen, as in torchvision: detection batches are too small.

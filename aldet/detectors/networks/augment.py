@@ -6,8 +6,8 @@ from torch import Tensor
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from aldet.detectors.base import Size, Target
-from aldet.records.sections import AugmentSettings
+from aldet.detectors.networks.network import Size, Target
+from aldet.detectors.networks.settings import AugmentSettings
 
 MEAN_COLOUR = (123, 117, 104)
 SSD_CHANGES = v2.Compose(
@@ -22,13 +22,18 @@ SSD_CHANGES = v2.Compose(
 
 def ssd_augment(image: Tensor, target: Target, size: Size) -> tuple[Tensor, Target]:
     """SSD's distortion, expansion, crop and mirror. Boxes come and go at the canvas's `size`."""
-    zoomed = target["boxes"] * (image.shape[1] / size[0])
+    zoomed = torch.cat([target["boxes"], target["ignored"]]) * (image.shape[1] / size[0])
     canvas = image.shape[1], image.shape[2]
     boxes = tv_tensors.BoundingBoxes(zoomed, format="XYXY", canvas_size=canvas)
     image, boxes = v2.Resize(size)(*SSD_CHANGES(tv_tensors.Image(image), boxes))
     corners = boxes.as_subclass(Tensor)
     kept = (corners[:, 2:] - corners[:, :2] >= 1).all(dim=1)  # the crop empties those it loses
-    return image.as_subclass(Tensor), {"boxes": corners[kept], "labels": target["labels"][kept]}
+    count = len(target["boxes"])
+    return image.as_subclass(Tensor), {
+        "boxes": corners[:count][kept[:count]],
+        "labels": target["labels"][kept[:count]],
+        "ignored": corners[count:][kept[count:]],
+    }
 
 
 def augment(image: Tensor, settings: AugmentSettings, rng: np.random.Generator) -> Tensor:

@@ -1,29 +1,38 @@
-"""What the two detectors share: their input, and the steps that training asks of them."""
+"""What the two networks share: their input, and the steps that training asks of them."""
 
-from functools import cache
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-from aldet.detectors.learning_loss import DETACH_AFTER, LossModule, ranking_loss
-from aldet.records.sections import ModelSettings, TrainSettings
-from aldet.records.workspace import digest
+from aldet.detectors.networks.learning_loss import DETACH_AFTER, LossModule, ranking_loss
+from aldet.detectors.networks.settings import NetworkSettings, NetworkTraining
+from aldet.records.evidence import Evidence, Request
+from aldet.runtime.device import has_bfloat16
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 Size = tuple[int, int]  # height and width, without padding
-Target = dict[str, Tensor]  # on the host: boxes (n, 4) on the canvas; labels (n,), from 1
+# On the host: boxes (n, 4) on the canvas, their labels (n,) from 1, and ignored regions (k, 4).
+Target = dict[str, Tensor]
 Body = dict[str, Tensor]  # the backbone's (B, C, H, W) maps
+Weights = dict[str, Tensor]
+# From each member's backbone maps of a batch, and its images' sizes, to their evidence.
+Heads = Callable[[list[Body], list[Size]], list[Evidence]]
+
+TARGET_KEYS = ("boxes", "labels", "ignored")
+BODY = "backbone.body."
 
 
-class Detector(nn.Module):
+class Network(nn.Module):
     """Every image fills or is padded to one canvas, so its result never depends on its batch."""
 
     mean: Tensor
     std: Tensor
+    max_detections: int  # of one image
 
     def complete(
-        self, settings: ModelSettings, class_names: list[str], canvas: Size, widths: list[int]
+        self, settings: NetworkSettings, class_names: list[str], canvas: Size, widths: list[int]
     ) -> None:
         """To be called last by a subclass's constructor. `widths` are those of its maps."""
         self.settings, self.class_names, self.canvas = settings, class_names, canvas
@@ -59,10 +68,18 @@ class Detector(nn.Module):
         raise NotImplementedError
 
     def detection_loss(
-        self, maps: list[Tensor], sizes: list[Size], targets: list[Target], settings: TrainSettings
+        self, maps: list[Tensor], sizes: list[Size], targets: list[Target], settings: NetworkTraining
     ) -> tuple[Tensor, Tensor]:
         """The batch's loss, and each image's (B,)."""
         raise NotImplementedError
+
+    def heads(self, request: Request) -> Heads:
+        """All that follows the backbone, set up for this request."""
+        raise NotImplementedError
+
+    def claim(self, given: Weights) -> tuple[Weights, tuple[str, ...]]:
+        """Pretrained weights under this network's names, and the prefixes that they must fill."""
+        return given, (BODY,)
 
     def body_features(self, images: list[Tensor]) -> Body:
         """(3, h, w) in 0..255 an image -> the backbone's maps."""
@@ -81,7 +98,7 @@ class Detector(nn.Module):
         body: Body,
         sizes: list[Size],
         targets: list[Target],
-        settings: TrainSettings,
+        settings: NetworkTraining,
         progress: float,
     ) -> Tensor:
         maps = self.maps(body)
@@ -90,24 +107,3 @@ class Detector(nn.Module):
             return loss
         maps = [each.detach() for each in maps] if progress >= DETACH_AFTER else maps
         return loss + ranking_loss(self.loss_module(maps), of_images.detach())
-
-
-def on_best_device(detector: Detector) -> Detector:
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    detector.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return detector
-
-
-@cache
-def has_bfloat16(device: str) -> bool:
-    """In hardware: emulating it is slower than float32."""
-    if device == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())
-
-
-def identity_of(module: nn.Module, detector: Detector) -> str:
-    """A digest of the weights, and of the arithmetic that they run on."""
-    machine = torch.__version__, torch.backends.cpu.get_cpu_capability(), detector.device.type
-    weights = (each.cpu().flatten().numpy().data for each in module.state_dict().values())
-    return digest(repr([*machine, detector.dtype]), *weights)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aldet.records.files import replacing
-from aldet.records.progress import track
+from aldet.runtime.progress import track
 
 Values = list[NDArray[Any]]  # of one image
 

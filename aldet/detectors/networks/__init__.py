@@ -1,0 +1,1 @@
+"""What the two papers' networks share: a backbone on a fixed canvas, anchors and dropout."""

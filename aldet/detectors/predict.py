@@ -1,0 +1,90 @@
+"""One pass over many images that can be resumed, and shared among processes."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from aldet.datasets.pixels import load_image
+from aldet.detectors.model import FOR_AP, Model
+from aldet.records.boxes import Floats
+from aldet.records.evidence import Evidence, Need, Request
+from aldet.records.images import Image, ImageSet
+from aldet.records.predictions import Predictions
+from aldet.runtime.journal import Journal, Values
+from aldet.runtime.processes import World, run_together
+from aldet.runtime.scratch import Scratch
+
+Reduce = Callable[[Evidence], Values]  # it must pickle
+
+PICTURE_SIZE = [320, 320]
+PICTURES_AT_ONCE = 64
+GREY = np.array([0.299, 0.587, 0.114], np.float32) / 255
+
+
+def reduce_evidence(
+    model: Model | None, images: ImageSet, request: Request, reduce: Reduce, scratch: Scratch
+) -> tuple[list[Values], float]:
+    """What `reduce` keeps of each image, and the seconds that all attempts and processes took.
+
+    A request for the picture alone takes no model.
+    """
+    size = model.detector.batch_size if model else PICTURES_AT_ONCE
+    indices = list(range(len(images)))
+    batches = [indices[start : start + size] for start in indices[::size]]
+    asked = model.checkpoint.identity if model else "", pickle.dumps((request, reduce))
+    with scratch.place(images.identity, str(size), *asked) as folder:
+        journal = Journal(folder)
+        batches = journal.missing(batches)
+        work = partial(_record, model, images, request, reduce, journal, batches)
+        run_together(work, scratch.processes if model and len(batches) > 1 else 1)
+        return journal.whole(len(images))
+
+
+def predict(model: Model, images: ImageSet, scratch: Scratch) -> tuple[Predictions, float]:
+    """The detections that AP is measured on, and the seconds that they took."""
+    found, seconds = reduce_evidence(model, images, FOR_AP, _columns, scratch)
+    return Predictions.of_columns(images.ids, found), seconds
+
+
+def evidence_of(model: Model | None, images: ImageSet, request: Request) -> Iterator[Evidence]:
+    """The model's evidence, with each image's picture if that is asked for too."""
+    if model:
+        found = model.evidence(images, replace(request, needs=request.needs & ~Need.PICTURE))
+    else:
+        found = (Evidence() for _ in images.images)
+    if Need.PICTURE not in request.needs:
+        return found
+    return (replace(each, picture=p) for each, p in zip(found, _pictures(images), strict=True))
+
+
+def _record(
+    model: Model | None,
+    images: ImageSet,
+    request: Request,
+    reduce: Reduce,
+    journal: Journal,
+    batches: list[list[int]],
+    world: World,
+) -> None:
+    """Processes take whole batches, since a batch's other images can change the rounding."""
+    if own := batches[world.rank :: world.size]:
+        shown = ImageSet(images.root, [images.images[index] for batch in own for index in batch])
+        journal.record(own, map(reduce, evidence_of(model, shown, request)), quiet=world.rank > 0)
+
+
+def _pictures(images: ImageSet) -> Iterator[Floats]:
+    def grey(image: Image) -> Floats:
+        return load_image(images.root, image, PICTURE_SIZE) @ GREY
+
+    with ThreadPoolExecutor() as threads:
+        for start in range(0, len(images), PICTURES_AT_ONCE):
+            yield from threads.map(grey, images.images[start : start + PICTURES_AT_ONCE])
+
+
+def _columns(evidence: Evidence) -> Values:
+    (found,) = evidence.samples
+    return [found.boxes, found.classes, found.scores]

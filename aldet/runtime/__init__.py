@@ -1,0 +1,1 @@
+"""Running long work: progress, locks, saved state, devices and processes."""
