@@ -1,10 +1,13 @@
 import os
 import shutil
+import tempfile
 from dataclasses import replace
 
 import pytest
 
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # equal bits are promised on the CPU alone
+STORE = tempfile.TemporaryDirectory()  # never the store of whoever runs the tests
+os.environ["ALDET_FEATURES"] = STORE.name
 
 
 @pytest.fixture(scope="session")

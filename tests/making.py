@@ -54,7 +54,7 @@ def checkout(folder, **changes):
     """A committed copy of the project with a tiny params.yaml."""
     for name in ("aldet", "stages", "plots/templates"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    weights = [f"weights/{name}" for name in ("none", "coco", "imagenet")]
+    weights = [f"weights/{name}" for name in ("none", "coco", "hub", "imagenet")]
     for name in (
         "dvc.yaml",
         ".gitignore",

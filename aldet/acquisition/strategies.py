@@ -18,8 +18,8 @@ from aldet.acquisition.table import detection_table
 from aldet.records.boxes import Floats
 from aldet.records.errors import AldetError, suggest
 from aldet.records.evidence import UNCERTAINTIES, Evidence, Need
-from aldet.runtime.journal import Values
 from aldet.records.sections import ModelSettings
+from aldet.runtime.journal import Values
 
 
 @dataclass(frozen=True)
@@ -162,8 +162,12 @@ UTILITIES = {
     "pal": _batch(
         "a learnt doubt, with quotas for rare classes", detection_table, pal, True, Need.SUPPORT
     ),
-    "cald": _batch("consistency under four views", consistency, cald, False, Need.VIEWS | Need.DISTRIBUTIONS),
-    "gain": _batch("expected gain in mean AP for the cost", classes_and_scores, gain_per_cost, False),
+    "cald": _batch(
+        "consistency under four views", consistency, cald, False, Need.VIEWS | Need.DISTRIBUTIONS
+    ),
+    "gain": _batch(
+        "expected gain in mean AP for the cost", classes_and_scores, gain_per_cost, False
+    ),
 }
 
 RECOMMENDED = "gain"  # docs/strategies.md has the evidence

@@ -12,7 +12,14 @@ LIBRARY = Path(__file__).parents[1]
 PACKAGED = "_study"  # where a wheel keeps the files below: see pyproject.toml
 FILES = [
     *("dvc.yaml", "requirements.txt", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"),
-    *("stages", "plots/templates", "weights/coco", "weights/imagenet", "weights/none"),
+    *(
+        "stages",
+        "plots/templates",
+        "weights/coco",
+        "weights/hub",
+        "weights/imagenet",
+        "weights/none",
+    ),
 ]
 README = """# An aldet study
 

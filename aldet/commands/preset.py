@@ -5,15 +5,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from aldet.datasets.classes import class_map
 from aldet.datasets.examine import sound
-from aldet.datasets.recognise import recognise
+from aldet.datasets.raw import Notes, RawFrame
+from aldet.datasets.recognise import RawData, recognise
 from aldet.datasets.splits import divide, read_together
+from aldet.datasets.table import tabulate
+from aldet.detectors.families import find_family, model_section
+from aldet.detectors.sizing import DataProfile, has_gpu
 from aldet.records.errors import AldetError
 from aldet.records.files import back_up, replacing
 from aldet.study.check import refuse_built
 from aldet.study.linked import linked_folders
-from aldet.study.preset import preset_settings, preset_text
-from aldet.study.sizing import has_gpu, protocol, recipe
+from aldet.study.preset import preset_settings, preset_text, same_keys
+from aldet.study.protocol import protocol
+from aldet.study.settings import Settings
 
 SAMPLE = 500  # images whose sizes and boxes shape a custom model
 
@@ -35,8 +41,12 @@ def write_preset(
         raise AldetError(f"The preset {name} draws its own data. Leave out --data.")
     asked: dict[str, Any] = {"split": {"group": group}} if group else {}
     asked |= {} if cycles is None else {"cycles": cycles}
-    asked |= {"model": {"detector": detector}} if detector else {}
-    changes = _for_data(root, name, data, asked, image_folders) if data else []
+    family = {"model": model_section(detector)} if detector else {}
+    changes = [
+        family,
+        *(_for_data(root, name, data, asked | family, image_folders) if data else []),
+    ]
+    asked |= family
     preset_settings(name, *changes, asked)  # refuses what cannot work
     params, text = root / "params.yaml", preset_text(name, *changes, asked).encode()
     if params.is_file() and params.read_bytes() != text:
@@ -53,7 +63,16 @@ def _for_data(
     image_folders: Sequence[Path],
 ) -> list[dict[str, Any]]:
     paths = list(dict.fromkeys(map(_absolute, given)))
+    settings = preset_settings(name, asked)
     changes = _custom(paths, asked, image_folders) if name == "custom" else [_find(paths, name)]
+    if name != "custom" and not same_keys(
+        settings.model.detector, preset_settings(name).model.detector
+    ):
+        found = preset_settings(name, *changes).data
+        data = read_together(
+            [Path(found.path, each) for each in found.label_paths], [Path(found.path)]
+        )
+        changes.append(_recipe(data, divide(data, settings.split)["pool"], settings))
     folder = Path(changes[0]["data"]["path"])
     refuse_built(root, folder)
     if root.resolve().is_relative_to(folder.resolve()):
@@ -103,17 +122,25 @@ def _custom(
     place["data"]["name"] = Path(place["data"]["path"]).name
     sizes = protocol(len(data.split("train")), len(data.split("test")), gpu)
     settings = preset_settings("custom", sizes, asked)
-    pool = divide(data, settings.split)["pool"]  # the test split must not shape the model
+    pool = divide(data, settings.split)["pool"]
     if len(pool) < 2 * settings.acquire.batch:
         raise AldetError(f"That leaves a pool of {len(pool)}, too few for a study. Label more.")
-    most = settings.acquire.first + len(settings.cycles) * settings.acquire.batch
-    model = recipe(sound(pool[:: len(pool) // SAMPLE + 1], "the pool's"), most, gpu)
-    width, height = model["model"]["image_size"]
+    model = _recipe(data, pool, settings)
     print(
         f"Read {len(data.frames):,} images in {data.format} format. The study labels "
-        f"{settings.acquire.batch:,} a cycle from a pool of {len(pool):,}, at {width}x{height}, "
-        f"sized for {'a GPU' if gpu else 'a CPU'}."
+        f"{settings.acquire.batch:,} a cycle from a pool of {len(pool):,}, "
+        f"with {settings.model.detector} sized for {'a GPU' if gpu else 'a CPU'}."
     )
     for line in data.notes.lines():
         print(line)
     return [place, sizes, model]
+
+
+def _recipe(data: RawData, pool: list[RawFrame], settings: Settings) -> dict[str, Any]:
+    """From a sample of the pool: the test split must not shape the model."""
+    frames = sound(pool[:: len(pool) // SAMPLE + 1], "the pool's")
+    labels = tabulate(frames, class_map(settings.data.classes, data.frames), Notes())
+    typical_cost = settings.acquire.prices.of(1, len(labels.boxes) / len(frames))
+    most = round(settings.acquire.total(len(settings.cycles)) / typical_cost)
+    profile = DataProfile.of([frame.size for frame in frames if frame.size], labels, most)
+    return find_family(settings.model.detector).recipe(profile)

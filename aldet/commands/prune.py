@@ -6,10 +6,10 @@ from pathlib import Path
 from aldet.commands.checkpoints import OldCheckpoints
 from aldet.commands.workshop import alone
 from aldet.records.files import remove
-from aldet.study.folder import BUILD, OWN, Study, features_folder
+from aldet.runtime.store import Store
+from aldet.study.folder import BUILD, OWN, Study
 
 # These folders may hold the user's files too, so only names that aldet gives are taken.
-FEATURES = re.compile(r"(\.partial-\d+-)?[0-9a-f]{16}(_.+)?-\d+x\d+")
 PARTIAL = re.compile(r"\.partial-\d+-.+")
 
 
@@ -18,7 +18,9 @@ def prune(root: Path, delete: bool) -> None:
         checkpoints = OldCheckpoints(root)
         found = {
             "models and predictions of experiments' middle cycles": checkpoints.files,
-            "features of frozen backbones": _features(features_folder(root)),
+            "stored features, which all your studies share": [
+                path for _, _, path in Store().entries()
+            ],
             "unfinished work": [
                 *(root / OWN).glob("unfinished/*"),
                 *(root / OWN).glob("grid/*"),
@@ -32,11 +34,6 @@ def prune(root: Path, delete: bool) -> None:
             for path in paths if delete else []:
                 remove(path)
     print("Deleted." if delete else "Nothing was deleted. `aldet prune --delete` deletes these.")
-
-
-def _features(folder: Path) -> list[Path]:
-    stored = folder.glob("[0-9a-f]" * 16 + "/*")
-    return [path for path in stored if FEATURES.fullmatch(path.name) and path.is_file()]
 
 
 def _partial(folder: Path) -> list[Path]:

@@ -24,7 +24,7 @@ from aldet.records.results import Fingerprint
 from aldet.runtime.locks import exclusive
 from aldet.study.check import NAMED_WEIGHTS
 from aldet.study.fingerprint import fingerprint
-from aldet.study.folder import GENERATED, OWN, Study, features_folder
+from aldet.study.folder import GENERATED, OWN, Study
 
 STAGE_LINE = re.compile(r"(?:Running stage|Stage) '([^']+)'")
 
@@ -79,8 +79,7 @@ class Workshop:
 
     def _dvc(self, name: str, arguments: list[str], on_stage: Callable[[str], None]) -> None:
         log = self.repository.parent / f"{name}.log"
-        places = {"FEATURES": features_folder(self.root), "UNFINISHED": self._unfinished(name)}
-        own = {f"ALDET_{key}": str(place) for key, place in places.items()}
+        own = {"ALDET_UNFINISHED": str(self._unfinished(name))}
         with (
             log.open("w", buffering=1, encoding="utf-8") as file,
             subprocess.Popen(

@@ -14,6 +14,12 @@ LEARNABLE = 8  # that the median box is given, even at a size that is slow
 TOO_SMALL = 5  # below which no detector here learns it
 
 
+def has_gpu() -> bool:
+    import torch  # slow to import
+
+    return torch.cuda.is_available()
+
+
 @dataclass(frozen=True)
 class DataProfile:
     """All that a detector sizes itself by. It is made from training images alone."""
@@ -26,10 +32,8 @@ class DataProfile:
 
     @classmethod
     def of(cls, sizes: list[tuple[int, int]], labels: Labels, most_images: int) -> "DataProfile":
-        import torch  # slow to import
-
         sides, image = np.sqrt(area(labels.boxes[labels.counted])), labels.image[labels.counted]
-        return cls(np.array(sizes, float), sides, image, most_images, torch.cuda.is_available())
+        return cls(np.array(sizes, float), sides, image, most_images, has_gpu())
 
     @property
     def shape(self) -> Floats:

@@ -19,9 +19,9 @@ from aldet.labelling.batch import Batch, copy_names
 from aldet.labelling.pool import Pool
 from aldet.records.errors import AldetError
 from aldet.records.files import load, remove, save
-from aldet.runtime.locks import exclusive
 from aldet.report.sheet import Tile, contact_sheet
 from aldet.report.text import write_csv
+from aldet.runtime.locks import exclusive
 
 SHEET_SIZE, MOST_SHEETS = 24, 10
 

@@ -87,9 +87,9 @@ def rank_from_file(
 
     if utility.needs:
         # A utility of single detections reads each as a distribution over two outcomes.
-        nothing, count = np.zeros((0, 6), np.float32), max(1, len(names)) if utility.pooled else 1
+        nothing, count = np.zeros((0, 6), np.float32), max(1, len(names))
         found = (tables[name][0] if name in tables else nothing for name in pool.paths)
-        values = [strategy.values(_evidence(table, count)) for table in found]
+        values = [strategy.values(_evidence(table)) for table in found]
         paid = paid_for(training_frames(rounds), names)
         now = Round(budget, count, paid, seed)
         scores = dict(zip(pool.paths, strategy.scores(values, [], now), strict=True))
@@ -102,13 +102,7 @@ def rank_from_file(
     return Ranking(method, best_first(scores, seed), scores, offered, predict)
 
 
-def _evidence(table: Floats, classes: int) -> Evidence:
-    """A confidence says only "this class, or not": the rest of it goes to the background."""
+def _evidence(table: Floats) -> Evidence:
+    """Of a file: boxes, classes and confidences."""
     table = table[worth_scoring(table[:, 4])]
-    own = table[:, 5].astype(int) if classes > 1 else np.zeros(len(table), int)
-    probabilities = np.zeros((len(table), 1 + classes), np.float32)
-    probabilities[:, 0], probabilities[np.arange(len(table)), own + 1] = (
-        1 - table[:, 4],
-        table[:, 4],
-    )
-    return Evidence((Detections(table[:, :4], own, probabilities),))
+    return Evidence((Detections(table[:, :4], table[:, 5].astype(int), table[:, 4]),))

@@ -12,14 +12,13 @@ from aldet.detectors.families import families_giving, find_family
 from aldet.detectors.model import Model, detector_for
 from aldet.detectors.predict import reduce_evidence
 from aldet.detectors.sizing import DataProfile
-from aldet.records.labels import Labels
 from aldet.labelling.labelled import TrainingSet
 from aldet.labelling.model_classes import ModelClasses
 from aldet.labelling.ranking import Ranking, best_first
 from aldet.records.evidence import Evidence, Need, Request
-from aldet.runtime.journal import Values
 from aldet.records.images import ImageSet
-from aldet.records.sections import ModelSettings
+from aldet.records.labels import Labels
+from aldet.runtime.journal import Values
 from aldet.runtime.scratch import Scratch
 from aldet.study.check import check_model
 from aldet.study.preset import preset_settings
@@ -46,7 +45,9 @@ def train(
     work: Path,
 ) -> Model:
     model = strategy.design(settings.model)
-    job = TrainingJob(labelled.images, labelled.labels, settings.train, seed, seed, None, Scratch(work))
+    job = TrainingJob(
+        labelled.images, labelled.labels, settings.train, seed, seed, None, Scratch(work)
+    )
     return Model.train(model, detector_for(model).pretrained(weights), job)
 
 
@@ -78,7 +79,9 @@ def rank_by_diversity(
     settings = settings or preset_settings("custom", {"model": EMBEDDING})
     job = TrainingJob(pool.only([]), Labels.empty([]), settings.train, init_seed=seed)
     model = Model.train(settings.model, detector_for(settings.model).pretrained(weights), job)
-    embeddings = np.concatenate(reduce_evidence(model, pool, Request(Need.EMBEDDING), _embedding, work)[0])
+    embeddings: np.ndarray = np.concatenate(
+        reduce_evidence(model, pool, Request(Need.EMBEDDING), _embedding, work)[0]
+    )
     order, names = diverse_order(embeddings, count, np.random.default_rng(seed)), pool.ids
     return Ranking("diversity", [names[index] for index in order], {}, [], None)
 

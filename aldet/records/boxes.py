@@ -24,8 +24,8 @@ def iou(a: Floats, b: Floats) -> Floats:
 
 def mostly_within(boxes: Floats, regions: Floats) -> Bools:
     """(N,): which of (N, 4) boxes have over half their area in one of (k, 4) regions."""
-    within: Bools = (2 * _intersection(boxes[:, None], regions) > area(boxes)[:, None]).any(axis=1)
-    return within
+    within = 2 * _intersection(boxes[:, None], regions) > area(boxes)[:, None]
+    return np.asarray(within.any(axis=1))
 
 
 def _intersection(a: Floats, b: Floats) -> Floats:

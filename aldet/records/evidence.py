@@ -57,7 +57,7 @@ class Detections:
 
     @property
     def distributions(self) -> Floats:
-        """`probabilities`, or from a detector without them (N, 2) of "not this class" and "this"."""
+        """`probabilities`, or from a detector without them (N, 2): not this class, and this."""
         if self.probabilities is None:
             return np.column_stack([1 - self.scores, self.scores])
         return self.probabilities

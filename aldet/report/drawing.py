@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from aldet.runtime.progress import track
 from aldet.report.figures.chart import style
 from aldet.report.fonts import make_legible
 from aldet.report.sections import Drawing, Results, sections
+from aldet.runtime.progress import track
 
 MANY_ARMS = 6  # from here on, more processes repay the time they take to start
 

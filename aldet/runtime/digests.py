@@ -1,6 +1,7 @@
 """Short names for content."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 LIBRARY = Path(__file__).parents[1]
@@ -13,7 +14,7 @@ def digest(*parts: bytes | memoryview | str) -> str:
     return whole.hexdigest()[:16]
 
 
-def code_digest(names: list[str], library: Path = LIBRARY) -> str:
+def code_digest(names: Iterable[str], library: Path = LIBRARY) -> str:
     """Of the library's modules and packages of these names, whatever their line ends."""
     places = [library / name for name in names]
     files = sorted(f for each in places for f in (each.rglob("*.py") if each.is_dir() else [each]))

@@ -6,9 +6,9 @@ from pathlib import Path
 from aldet.acquisition.selection import SELECTIONS
 from aldet.acquisition.strategies import Strategy, find_strategy
 from aldet.datasets.recognise import recognise
-from aldet.records.errors import AldetError, suggest
 from aldet.detectors.families import families_giving, find_family
 from aldet.detectors.model import detector_for
+from aldet.records.errors import AldetError, suggest
 from aldet.records.evidence import Need
 from aldet.records.files import save
 from aldet.records.sections import ModelSettings, ScoreSettings

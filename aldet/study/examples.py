@@ -10,9 +10,9 @@ from aldet.acquisition.pooled import CONFIDENT
 from aldet.acquisition.strategies import UTILITIES, Strategy, Utility, find_strategy
 from aldet.acquisition.utilities import binary_bald
 from aldet.datasets import pixels
+from aldet.detectors.predict import evidence_of
 from aldet.records.boxes import Floats, Ints
 from aldet.records.evidence import Evidence, Need, Request
-from aldet.detectors.predict import evidence_of
 from aldet.records.files import load, save
 from aldet.records.results import Example, Examples
 from aldet.study.folder import Scores, Study

@@ -2,13 +2,13 @@
 
 from aldet.acquisition.rounds import Round
 from aldet.acquisition.strategies import Strategy, find_strategy
+from aldet.detectors.model import Model
 from aldet.records.budget import Budget
+from aldet.records.checkpoint import Checkpoint
 from aldet.records.files import load, save
+from aldet.records.labels import Labels
 from aldet.study.folder import Scores, Stop, Study, say
 from aldet.study.scoring import Scoring
-from aldet.detectors.model import Model
-from aldet.records.checkpoint import Checkpoint
-from aldet.records.labels import Labels
 from aldet.training.job import TrainingJob
 
 

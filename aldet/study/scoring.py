@@ -2,29 +2,23 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from aldet.acquisition.rounds import Measure, Round
 from aldet.acquisition.selection import lots
 from aldet.acquisition.strategies import Strategy
-from aldet.datasets import pixels
-from aldet.records.boxes import Floats, Ints
-from aldet.records.errors import AldetError
-from aldet.records.evidence import Evidence, Need
-from aldet.records.images import ImageSet
-from aldet.runtime.journal import Journal, Values
-from aldet.records.sections import ScoreSettings
-from aldet.runtime.scratch import Scratch
-
 from aldet.detectors.model import Model
 from aldet.detectors.predict import reduce_evidence
-from aldet.records.evidence import Request
+from aldet.records.boxes import Floats, Ints
+from aldet.records.errors import AldetError
+from aldet.records.evidence import Evidence, Need, Request
+from aldet.records.images import ImageSet
+from aldet.records.sections import ScoreSettings
+from aldet.runtime.journal import Values
+from aldet.runtime.scratch import Scratch
 
 
 @dataclass

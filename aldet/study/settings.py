@@ -3,7 +3,13 @@
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import SerializeAsAny, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    SerializeAsAny,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError

@@ -4,10 +4,10 @@ import shutil
 
 from aldet.detectors.model import Model
 from aldet.records.checkpoint import Checkpoint
-from aldet.training.job import TrainingJob
 from aldet.records.files import replacing, save
 from aldet.records.images import ImageSet
 from aldet.study.folder import Study, Training, say
+from aldet.training.job import TrainingJob
 
 
 def train(study: Study, cycle: int) -> None:

@@ -50,4 +50,6 @@ class State:
         stored = {str(index): tensor.detach() for index, tensor in enumerate(self.tensors)}
         stored |= {"losses": torch.tensor(self.losses), "seconds": torch.tensor(self.seconds)}
         with replacing(self.path) as scratch:
-            scratch.write_bytes(save({key: each.contiguous().cpu() for key, each in stored.items()}))
+            scratch.write_bytes(
+                save({key: each.contiguous().cpu() for key, each in stored.items()})
+            )

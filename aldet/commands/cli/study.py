@@ -57,13 +57,14 @@ def strategies() -> None:
     """List the named strategies and their settings."""
     from aldet.acquisition.aggregations import AGGREGATIONS
     from aldet.acquisition.strategies import CODES, RECOMMENDED, UTILITIES
-    from aldet.records.evidence import GIVES
+    from aldet.detectors.families import FAMILIES, families_giving
 
-    print(f"{'Utility':20}{'Passes':8}{'Detector':13}Value")
+    print(f"{'Utility':20}{'Passes':8}{'Value':53}Detectors")
     for name, utility in UTILITIES.items():
         passes = utility.passes or ("T" if utility.sampled else int(utility.asks_model))
-        able = [detector for detector, gives in GIVES.items() if utility.needs in gives]
-        print(f"{name:19} {passes:<8}{able[0] if len(able) == 1 else 'both':13}{utility.summary}")
+        able = families_giving(utility.of_detector)
+        listed = "all" if len(able) == len(FAMILIES) else ", ".join(able)
+        print(f"{name:19} {passes:<8}{utility.summary:53}{listed}")
     print(f"\nT is score.samples. Aggregations: {', '.join(AGGREGATIONS)}.")
     print(f"`recommended` is {RECOMMENDED}.")
     print("A strategy is a utility (with its own aggregation), both as in bald-max, or a code:\n")

@@ -68,7 +68,11 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def detection_loss(
-        self, maps: list[Tensor], sizes: list[Size], targets: list[Target], settings: NetworkTraining
+        self,
+        maps: list[Tensor],
+        sizes: list[Size],
+        targets: list[Target],
+        settings: NetworkTraining,
     ) -> tuple[Tensor, Tensor]:
         """The batch's loss, and each image's (B,)."""
         raise NotImplementedError

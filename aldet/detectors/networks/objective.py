@@ -66,7 +66,10 @@ class NetworkObjective(Objective):
         """An image's size on the canvas, and its boxes and classes as torchvision takes them."""
         image, labels = self.job.images.images[index], self.job.labels
         height, width = self.network.size_for(image.width, image.height)
-        scale, (boxes, classes) = [width / image.width, height / image.height] * 2, labels.targets(index)
+        scale, (boxes, classes) = (
+            [width / image.width, height / image.height] * 2,
+            labels.targets(index),
+        )
         return (height, width), {
             "boxes": torch.from_numpy((boxes * scale).astype(np.float32)),
             "labels": torch.from_numpy(classes.astype(np.int64) + 1),  # 0 is background

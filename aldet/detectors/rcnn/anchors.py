@@ -58,7 +58,9 @@ class Grid:
         objects = iou(boxes[:, None], self.boxes[positive]).argmax(axis=0)
         return Matches(positive, objects, np.append(positive, anchor[overlap >= NEGATIVE]))
 
-    def sample(self, boxes: Floats, ignored: Floats, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
+    def sample(
+        self, boxes: Floats, ignored: Floats, rng: np.random.Generator
+    ) -> tuple[Ints, Ints, Floats]:
         """(SAMPLED,) anchors; their labels of 1, 0, or -1 for padding; and their true boxes."""
         matches, count = self.match(boxes), len(self.boxes)
         chosen = rng.permutation(len(matches.positive))[: SAMPLED // 2]

@@ -49,7 +49,12 @@ def decode_proposals(
 
 
 def decode_detections(
-    logits: Tensor, offsets: Tensor, proposals: Proposals, sizes: list[Size], most: int, support: bool = False
+    logits: Tensor,
+    offsets: Tensor,
+    proposals: Proposals,
+    sizes: list[Size],
+    most: int,
+    support: bool = False,
 ) -> list[Detections]:
     """Logits (B * R, K) and offsets (B * R, 4K) -> detections in the canvas's pixels."""
     p = logits.softmax(dim=1).unflatten(0, proposals.real.shape)

@@ -10,11 +10,11 @@ from torch.nn import functional as F
 from torchvision.ops import box_iou
 
 from aldet.detectors.networks.network import TARGET_KEYS, Target
-from aldet.detectors.tensors import mostly_within, padded
 from aldet.detectors.rcnn.anchors import Grid
 from aldet.detectors.rcnn.decode import BOX_CODER, RPN_CODER, Proposals
 from aldet.detectors.rcnn.heads import DropoutRPNHead, joined
 from aldet.detectors.rcnn.roi_align import Pyramid
+from aldet.detectors.tensors import mostly_within, padded
 
 BETA = 1 / 9  # where the smooth L1 loss turns straight
 OBJECT_IOU, OBJECT_SHARE = 0.5, 0.25

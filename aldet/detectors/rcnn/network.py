@@ -16,15 +16,15 @@ from torchvision.ops import MultiScaleRoIAlign
 from aldet.datasets.pixels import fitted_size
 from aldet.detectors.networks.backbones import build_body
 from aldet.detectors.networks.network import BODY, Body, Heads, Network, Size, Target, Weights
+from aldet.detectors.networks.settings import NetworkTraining
 from aldet.detectors.rcnn.anchors import Grid
 from aldet.detectors.rcnn.decode import decode_proposals
+from aldet.detectors.rcnn.evidence import RcnnHeads
+from aldet.detectors.rcnn.family import RcnnSettings
 from aldet.detectors.rcnn.heads import DropoutBoxHead, DropoutRPNHead
 from aldet.detectors.rcnn.losses import box_loss, rpn_loss, sample_rois
 from aldet.detectors.rcnn.roi_align import Pyramid
 from aldet.detectors.rcnn.thinned import Masks, ThinnedRpn
-from aldet.detectors.networks.settings import NetworkTraining
-from aldet.detectors.rcnn.evidence import RcnnHeads
-from aldet.detectors.rcnn.family import RcnnSettings
 from aldet.records.evidence import Request
 
 RATIOS = (0.5, 1.0, 2.0)
@@ -95,7 +95,11 @@ class Rcnn(FasterRCNN, Network):
         return self._anchors
 
     def detection_loss(
-        self, maps: list[Tensor], sizes: list[Size], targets: list[Target], settings: NetworkTraining
+        self,
+        maps: list[Tensor],
+        sizes: list[Size],
+        targets: list[Target],
+        settings: NetworkTraining,
     ) -> tuple[Tensor, Tensor]:
         model, (grid, anchors) = self.settings, self.anchors(maps)
         pyramid = Pyramid.of(maps, model.strides)

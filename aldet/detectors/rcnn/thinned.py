@@ -13,9 +13,9 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.models.detection.roi_heads import RoIHeads
 
+from aldet.detectors.rcnn.family import RcnnSettings
 from aldet.detectors.rcnn.heads import DropoutRPNHead, joined
 from aldet.detectors.rcnn.roi_align import Pyramid
-from aldet.detectors.rcnn.family import RcnnSettings
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,9 @@ class SsdHeads:
         boxes = CODER.decode_single(offsets, anchors[rows]).clamp(min=0)
         boxes = boxes.minimum(boxes.new_tensor([width, height] * 2))
         (usable,) = torch.where((boxes[:, 2:] > boxes[:, :2]).all(dim=1))
-        kept = usable[batched_nms(boxes[usable], scores[usable], classes[usable], NMS_IOU)[:self.most]]
+        kept = usable[
+            batched_nms(boxes[usable], scores[usable], classes[usable], NMS_IOU)[: self.most]
+        ]
         columns = boxes[kept], classes[kept], scores[kept], p[rows[kept]]
         found = Detections(*(each.cpu().numpy() for each in columns))
         if Need.SUPPORT in self.needs:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from aldet.detectors.ssd.heads import Layout, Mixture
 from aldet.detectors.networks.settings import ClassLoss
+from aldet.detectors.ssd.heads import Layout, Mixture
 
 NEGATIVES_PER_POSITIVE = 3
 IGNORED = -1  # the class of an anchor in an ignore region

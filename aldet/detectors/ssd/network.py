@@ -9,12 +9,12 @@ from torchvision.models.detection.ssd import SSDClassificationHead
 from torchvision.ops import box_iou
 
 from aldet.detectors.networks.network import BODY, Body, Heads, Network, Size, Target, Weights
-from aldet.detectors.ssd.heads import CODER, Layout
-from aldet.detectors.ssd.losses import IGNORED, multibox_loss
-from aldet.detectors.ssd.trunk import Trunk, default_boxes
 from aldet.detectors.networks.settings import NetworkTraining
 from aldet.detectors.ssd.evidence import SsdHeads
 from aldet.detectors.ssd.family import SsdSettings
+from aldet.detectors.ssd.heads import CODER, Layout
+from aldet.detectors.ssd.losses import IGNORED, multibox_loss
+from aldet.detectors.ssd.trunk import Trunk, default_boxes
 from aldet.detectors.tensors import mostly_within
 from aldet.records.evidence import Request
 
@@ -70,7 +70,11 @@ class Ssd(Network):
         return self._anchors
 
     def detection_loss(
-        self, maps: list[Tensor], sizes: list[Size], targets: list[Target], settings: NetworkTraining
+        self,
+        maps: list[Tensor],
+        sizes: list[Size],
+        targets: list[Target],
+        settings: NetworkTraining,
     ) -> tuple[Tensor, Tensor]:
         y, g = zip(*(assign(target, self.anchors(maps)) for target in targets), strict=True)
         classes, raw = torch.stack(y), torch.cat(self.outputs(maps), dim=1)
