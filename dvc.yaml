@@ -9,9 +9,10 @@ vars:
   - data: {linked: {}}  # none, unless params.yaml lists some
 
 stages:
-  code:  # code/STAGE.json has the digest of each module that STAGE imports, and of no other
+  code:  # code/STAGE.json has the digests of the code that STAGE reaches, and of no other
     cmd: python -m stages.code
-    deps: [aldet, stages]
+    deps: [aldet, stages, plugins.py]
+    params: [utility, aggregation, model.detector]
     outs: [aldet-build/code]
 
   check:
@@ -187,7 +188,7 @@ stages:
       - aldet-build/final
       - metrics/cycles
       - aldet-build/code/report.json
-      - aldet  # all of it enters the run's fingerprint
+      - aldet-build/code/fingerprint.json
     params:
       - params.yaml:
     metrics:

@@ -57,6 +57,7 @@ def checkout(folder, **changes):
     weights = [f"weights/{name}" for name in ("none", "coco", "hub", "imagenet")]
     for name in (
         "dvc.yaml",
+        "plugins.py",
         ".gitignore",
         ".dvcignore",
         ".dvc/config",

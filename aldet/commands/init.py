@@ -13,6 +13,7 @@ PACKAGED = "_study"  # where a wheel keeps the files below: see pyproject.toml
 FILES = [
     *("dvc.yaml", "requirements.txt", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"),
     *(
+        "plugins.py",
         "stages",
         "plots/templates",
         "weights/coco",

@@ -15,6 +15,7 @@ import psutil
 from aldet.records.errors import AldetError
 from aldet.records.files import replacing
 from aldet.runtime.digests import LIBRARY
+from aldet.runtime.loaded import PLUGINS
 from aldet.runtime.locks import end_with
 
 Result = TypeVar("Result")
@@ -43,6 +44,7 @@ def run_together(job: Callable[[World], Result], processes: int) -> Result:
 def _launch(job: Callable[[World], Result], processes: int, post: Path) -> Result:
     import torch
 
+    torch.save(list(PLUGINS.values()), post / "plugins")
     torch.save(job, post / "job")
     # They meet through files and talk on the loopback device: nothing listens to the network.
     loopback = "lo0" if sys.platform == "darwin" else "lo"
@@ -50,6 +52,7 @@ def _launch(job: Callable[[World], Result], processes: int, post: Path) -> Resul
     defaults |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
     path = os.pathsep.join(filter(None, [str(LIBRARY.parent), os.environ.get("PYTHONPATH")]))
     own = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1", "PYTHONPATH": path}
+    own |= {"PYTHONSAFEPATH": "1"}  # nothing is imported from the current folder
     torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={processes}"]
     torchrun += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--local-addr=127.0.0.1"]
     torchrun += [f"--rdzv-endpoint={post / 'agents'}", "--rdzv-id=aldet"]
@@ -77,6 +80,8 @@ def run_worker(post: Path, caller: int) -> None:
     backend, meeting = "nccl" if gpu else "gloo", f"file://{post / 'workers'}"
     distributed.init_process_group(backend, meeting, timedelta(hours=1), world.size, world.rank)
     try:
+        for plugin in torch.load(post / "plugins", weights_only=False):
+            plugin.load_again()
         result = torch.load(post / "job", "cpu", weights_only=False)(world)
         if world.rank == 0:
             torch.save(result, post / "result")

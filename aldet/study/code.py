@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from aldet.records.files import replacing, save
-from aldet.runtime.digests import digest
+from aldet.runtime.digests import code_digest, digest
 from aldet.study.folder import Study
 
 
@@ -19,6 +19,7 @@ def code(study: Study) -> None:
             files = sorted(imported(study.root, f"stages.{stage.stem}"))
             digests = {file: digest((study.root / file).read_text("utf-8")) for file in files}
             save(folder / f"{stage.stem}.json", {"modules": digests})
+        save(folder / "fingerprint.json", {"code": code_digest(["."])})
 
 
 def imported(root: Path, module: str) -> set[str]:
