@@ -1,28 +1,37 @@
-"""Scoring and selecting from Python. docs/labelling.md describes the arguments."""
+"""Selecting, scoring and predicting from Python. The docs of each command give the arguments."""
 
 import math
+import os
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from aldet.acquisition.strategies import find_strategy
 from aldet.datasets.detections import DetectionOptions
 from aldet.datasets.raw import ClassNumbers, ImageIds, Notes, RowLayout
 from aldet.datasets.recognise import RawData
+from aldet.detectors.predict import detect
+from aldet.labelling import detected
 from aldet.labelling.batch import Batch
+from aldet.labelling.boxes import named_boxes
 from aldet.labelling.classes import settle_classes
 from aldet.labelling.copies import Known
 from aldet.labelling.defaults import MIN_CONFIDENCE, NEAR
+from aldet.labelling.detected import Detected
 from aldet.labelling.exclusions import LOOKALIKE, exclude_paid_for
 from aldet.labelling.filling import fill
 from aldet.labelling.folder import earlier_batches, local_files_url, new_folder, write_batch
-from aldet.labelling.labelled import labels_digest, read_rounds
+from aldet.labelling.labelled import TrainingSet, labels_digest, read_rounds, training_set
+from aldet.labelling.models import ModelChoice, get_model
 from aldet.labelling.pool import Pool, list_pool
 from aldet.labelling.scoring import Scorer, rank
+from aldet.labelling.staging import refuse_existing, staged
+from aldet.plugins import load_plugins
 from aldet.records.budget import PER_BOX, PER_IMAGE, Budget, Prices
 from aldet.records.errors import AldetError
 
-__all__ = ["AldetError", "Batch", "score", "select"]
+__all__ = ["AldetError", "Batch", "Detected", "predict", "score", "select"]
 
 Place = str | Path
 Places = Place | Sequence[Place]
@@ -126,6 +135,74 @@ def select(
         url = image_url.rstrip("/") + "/" if image_url else local_files_url(out)
         write_batch(scratch, batch, folder, url)
     return batch
+
+
+def predict(
+    pool: Place,
+    out: Place,
+    *,
+    labels: Places = (),
+    model: Place | None = None,
+    detector: Place | None = None,
+    params: Place | None = None,
+    plugin: Place | None = None,
+    image_folders: Places = (),
+    class_map: Mapping[str, str] | None = None,
+    format: str | None = None,
+    save_model: Place | None = None,
+    seed: int = 0,
+) -> Detected:
+    """Write the detections in every image of `pool` to the new file or folder `out`."""
+    choice = _choice(model, detector, params, plugin, class_map, seed)
+    notes, out, keep = Notes(), Path(out).expanduser().resolve(), _path(save_model)
+    as_yolo = detected.output_format(out, format) == "yolo"
+    if not labels and not model:
+        raise AldetError("Give --labels to train a model, or a trained one as --model.")
+    if keep:
+        detected.check_model_file(keep.resolve(), out)
+    with staged(out) as (scratch, work):
+        folder = list_pool(Path(pool).expanduser(), notes)
+        if as_yolo:
+            detected.check_yolo_names(folder.paths)
+        rounds = read_rounds(_paths(labels), _paths(image_folders), {}, folder.root, notes)
+        rounds, declared = settle_classes(rounds, [], choice.class_map, notes)
+        labelled = TrainingSet.empty() if model else training_set(rounds, declared.names, notes)
+        for image in labelled.images.images:
+            folder.widen_scale(image.scale)
+        images = folder.readable()
+        labelled = replace(labelled, images=folder.on_scale(labelled.images))
+        needing_nothing = find_strategy("random")
+        used, classes = get_model(choice, needing_nothing, labelled, declared.names, notes, work)
+        pairs = zip(detect(used, images, choice.scratch(work)), images.images, strict=True)
+        boxes = [named_boxes(classes.detections(d), classes.names, image) for d, image in pairs]
+        found = Detected(
+            images.images, boxes, classes.names, declared.ids, folder.skipped, notes.lines()
+        )
+        (detected.write_yolo if as_yolo else detected.write_coco)(scratch, found)
+        if keep:
+            refuse_existing(keep)
+            used.checkpoint.save(keep)
+    return found
+
+
+def _choice(
+    model: Place | None,
+    detector: Place | None,
+    params: Place | None,
+    plugin: Place | None,
+    class_map: Mapping[str, str] | None,
+    seed: int,
+) -> ModelChoice:
+    if plugin:
+        load_plugins(Path(plugin).expanduser())
+    return ModelChoice(_name(model), _name(detector), _path(params), class_map or {}, seed)
+
+
+def _name(place: Place | None) -> str | None:
+    """A path, a hub name or a family's name. As a Path, ./yolo would turn into the last."""
+    if isinstance(place, Path):
+        return str(place.expanduser().absolute())
+    return os.path.expanduser(place) if place else None  # noqa: PTH111
 
 
 def _budget(images: int | None, boxes: int | None, money: float | None, prices: Prices) -> Budget:

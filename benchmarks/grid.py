@@ -26,7 +26,7 @@ def run_jobs(study: Study, jobs: list[Job]) -> Iterator[tuple[Job, Run]]:
             study = replace(study, settings=parse_settings(job.settings))
             check(study)
             first_batch(study)
-            first = study.settings.seed, study.design(), study.offer_file(0).read_bytes()
+            first = study.settings.seed, study.model_settings(), study.offer_file(0).read_bytes()
             for cycle in range(first == trained, len(study.settings.cycles) + 1):
                 run_cycle(study, cycle)
             trained = first

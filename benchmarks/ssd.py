@@ -29,7 +29,7 @@ DETECTIONS = 50
 
 def busy_detector(strategy: str, weights: Weights, pool: ImageSet) -> tuple[Detector, float]:
     """Untrained heads, with background made likelier until an image has about 50 detections."""
-    model = find_strategy(strategy).design(SETTINGS.model)
+    model = find_strategy(strategy).model_settings(SETTINGS.model)
     detector = on_best_device(start(model, [str(n) for n in range(20)], weights, seed=0))
     assert isinstance(detector, Ssd)
     low, high, few = 0.0, 64.0, pool.only(pool.ids[:2])

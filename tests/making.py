@@ -126,4 +126,6 @@ def detections_of(*rows, classes=2):
     kinds, scores = np.array(rows).reshape(-1, 2).T
     p = np.zeros((len(rows), 1 + classes))
     p[:, 0], p[np.arange(len(rows)), kinds.astype(int) + 1] = 1 - scores, scores
-    return Detections(np.tile([0.0, 0, 10, 10], (len(rows), 1)), kinds.astype(int), p)
+    return Detections.of_distributions(
+        np.tile([0.0, 0, 10, 10], (len(rows), 1)), kinds.astype(int), p
+    )

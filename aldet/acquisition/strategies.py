@@ -208,7 +208,7 @@ class Strategy:
         plain = self.utility.aggregation in (self.aggregation, None)
         return self.utility_name if plain else f"{self.utility_name}-{self.aggregation}"
 
-    def design(self, model: ModelSettings) -> ModelSettings:
+    def model_settings(self, model: ModelSettings) -> ModelSettings:
         """The model that this strategy trains."""
         given, utility = model.model_dump(), self.utility
         missing = {k: v for k, v in utility.model_if_off.items() if given.get(k) == OFF[k]}

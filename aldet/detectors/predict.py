@@ -11,7 +11,7 @@ import numpy as np
 from aldet.datasets.pixels import load_image
 from aldet.detectors.model import FOR_AP, Model
 from aldet.records.boxes import Floats
-from aldet.records.evidence import Evidence, Need, Request
+from aldet.records.evidence import Detections, Evidence, Need, Request
 from aldet.records.images import Image, ImageSet
 from aldet.records.predictions import Predictions
 from aldet.runtime.journal import Journal, Values
@@ -48,6 +48,12 @@ def predict(model: Model, images: ImageSet, scratch: Scratch) -> tuple[Predictio
     """The detections that AP is measured on, and the seconds that they took."""
     found, seconds = reduce_evidence(model, images, FOR_AP, _columns, scratch)
     return Predictions.of_columns(images.ids, found), seconds
+
+
+def detect(model: Model, images: ImageSet, scratch: Scratch) -> list[Detections]:
+    """The same, image by image."""
+    found, _ = reduce_evidence(model, images, FOR_AP, _columns, scratch)
+    return [Detections(boxes, classes, scores) for boxes, classes, scores in found]
 
 
 def evidence_of(model: Model | None, images: ImageSet, request: Request) -> Iterator[Evidence]:

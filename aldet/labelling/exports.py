@@ -6,6 +6,7 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from aldet.datasets.formats.label_studio import DIGESTS, POOL_NAME
+from aldet.datasets.raw import RawBox
 from aldet.labelling.batch import Batch, Pick, copy_names
 
 
@@ -76,19 +77,28 @@ def cvat(batch: Batch) -> bytes:
 
 
 def coco(batch: Batch) -> dict[str, Any]:
-    """Classes keep the ids that the user's labels gave them. All others get the next ones."""
-    given_ids = batch.class_ids
+    frames = [(name, pick.width, pick.height, pick.boxes) for name, pick in _by_name(batch)]
+    return coco_data_set(frames, batch.classes, batch.class_ids)
+
+
+def coco_data_set(
+    frames: list[tuple[str, int, int, list[RawBox]]], classes: list[str], given_ids: dict[str, int]
+) -> dict[str, Any]:
+    """From each image's name, width, height and boxes.
+
+    Classes keep the ids that the user's labels gave them. All others get the next ones.
+    """
     free = count(max(given_ids.values(), default=0) + 1)
-    ids = {name: given_ids[name] if name in given_ids else next(free) for name in batch.classes}
-    images = list(enumerate(_by_name(batch), 1))
-    boxes = [(image, box) for image, (_, pick) in images for box in pick.boxes]
+    ids = {name: given_ids[name] if name in given_ids else next(free) for name in classes}
+    images = list(enumerate(frames, 1))
+    boxes = [(image, box) for image, (*_, found) in images for box in found]
     return {
         "info": {"description": "A model's predictions, for people to check"},
         "licenses": [],
         "categories": [{"id": number, "name": name} for name, number in ids.items()],
         "images": [
-            {"id": number, "file_name": name, "width": pick.width, "height": pick.height}
-            for number, (name, pick) in images
+            {"id": number, "file_name": name, "width": width, "height": height}
+            for number, (name, width, height, _) in images
         ],
         "annotations": [
             {

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -17,11 +17,11 @@ from aldet.datasets.recognise import PRE_LABELS
 from aldet.labelling import exports
 from aldet.labelling.batch import Batch, copy_names
 from aldet.labelling.pool import Pool
+from aldet.labelling.staging import staged
 from aldet.records.errors import AldetError
-from aldet.records.files import load, remove, save
+from aldet.records.files import load, save
 from aldet.report.sheet import Tile, contact_sheet
 from aldet.report.text import write_csv
-from aldet.runtime.locks import exclusive
 
 SHEET_SIZE, MOST_SHEETS = 24, 10
 
@@ -40,45 +40,12 @@ def earlier_batches(out: Path, given: list[Path] | None, notes: Notes) -> dict[P
 
 @contextmanager
 def new_folder(out: Path, pool: Path) -> Iterator[tuple[Path, Path]]:
-    """Yield a scratch folder that becomes `out` if the block succeeds, and one for its work.
-
-    After an interruption, the work waits beside `out` for the same command.
-    """
-    _refuse_existing(out)
+    """Yield a scratch folder that becomes `out` if the block succeeds, and one for its work."""
     if out.is_relative_to(pool):
         raise AldetError(f"{out} is inside the pool, where it would be selected from. Move it out.")
-    partial = out.with_name(f".partial-{out.name}")
-    if partial.is_file():
-        raise AldetError(f"{partial} is where the batch would be prepared. Give another --out.")
-    own = partial / "aldet-select"  # whatever else lies there is not ours to remove
-    scratch, work, lock = own / "batch", own / "work", own / "lock"
-    locked = False
-    try:
-        with exclusive(lock, f"Another selection is writing {out}."):
-            locked = True
-            try:
-                _refuse_existing(out)  # the lock's last holder may have just written it
-                remove(scratch)
-                scratch.mkdir()
-                yield scratch, work
-                _refuse_existing(out)
-                scratch.rename(out)
-                remove(work)
-            finally:
-                remove(scratch)
-                if not any(path.is_file() for path in work.rglob("*")):
-                    remove(work)
-    finally:
-        if locked:  # only now: NFS cannot remove a folder while a file in it is open
-            lock.unlink(missing_ok=True)
-            with suppress(OSError):  # they stay unless they are empty
-                own.rmdir()
-                partial.rmdir()
-
-
-def _refuse_existing(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise AldetError(f"{out} exists, and a batch is never overwritten. Give a new --out.")
+    with staged(out) as (scratch, work):
+        scratch.mkdir()
+        yield scratch, work
 
 
 def write_batch(folder: Path, batch: Batch, pool: Pool, url: str) -> None:

@@ -13,14 +13,14 @@ from aldet.detectors.model import Model, detector_for
 from aldet.detectors.predict import reduce_evidence
 from aldet.detectors.sizing import DataProfile
 from aldet.labelling.labelled import TrainingSet
-from aldet.labelling.model_classes import ModelClasses
 from aldet.labelling.ranking import Ranking, best_first
 from aldet.records.evidence import Evidence, Need, Request
 from aldet.records.images import ImageSet
 from aldet.records.labels import Labels
+from aldet.round.checks import check_model
+from aldet.round.model_classes import ModelClasses
 from aldet.runtime.journal import Values
 from aldet.runtime.scratch import Scratch
-from aldet.study.check import check_model
 from aldet.study.preset import preset_settings
 from aldet.study.scoring import Scoring
 from aldet.study.settings import Settings
@@ -44,7 +44,7 @@ def train(
     seed: int,
     work: Path,
 ) -> Model:
-    model = strategy.design(settings.model)
+    model = strategy.model_settings(settings.model)
     job = TrainingJob(
         labelled.images, labelled.labels, settings.train, seed, seed, None, Scratch(work)
     )

@@ -22,9 +22,12 @@ from aldet.runtime.digests import digest
 
 @dataclass(frozen=True)
 class TrainingSet:
-    frames: list[RawFrame]
     images: ImageSet
     labels: Labels
+
+    @classmethod
+    def empty(cls) -> "TrainingSet":
+        return cls(ImageSet(Path(), []), Labels.empty([]))
 
 
 def read_rounds(
@@ -93,13 +96,21 @@ def _of_batch(data: RawData, batches: dict[Path, Batch], pool: Path) -> RawData:
 
 
 def training_frames(rounds: list[RawData]) -> list[RawFrame]:
-    """Validation and test splits stay held out."""
-    return [frame for data in rounds for frame in data.split("train") or data.frames]
+    """Validation and test splits stay held out.
+
+    A file that is all of one such split counts for training only if no other is named for that.
+    """
+    frames = [frame for data in rounds for frame in data.frames]
+    if any(frame.split == "train" for frame in frames):
+        return [frame for frame in frames if frame.split in (None, "train")]
+    return [frame for data in rounds for frame in data.split("train")]
 
 
 def training_set(rounds: list[RawData], declared: list[str], notes: Notes) -> TrainingSet:
     """Of two labellings of an image, the later counts."""
     frames = training_frames(rounds)
+    if not frames:
+        raise AldetError("The labels hold only validation and test images. Add some to train on.")
     everything = sum(len(data.frames) for data in rounds)
     notes.left_out["validation and test images, from training"] += everything - len(frames)
     frames = sound(frames, "the labelled")
@@ -113,4 +124,4 @@ def training_set(rounds: list[RawData], declared: list[str], notes: Notes) -> Tr
     labels = tabulate(latest, classes, notes)
     if not labels.counted.any():
         raise AldetError("The labels hold no usable box to train on. `aldet inspect` says why.")
-    return TrainingSet(latest, ImageSet(root, images), labels)
+    return TrainingSet(ImageSet(root, images), labels)

@@ -13,14 +13,14 @@ from aldet.detectors.model import Model
 from aldet.labelling import from_model
 from aldet.labelling.from_file import rank_from_file
 from aldet.labelling.labelled import training_frames, training_set
-from aldet.labelling.model_classes import ModelClasses
 from aldet.labelling.pool import MOST_CHECKED, Pool
 from aldet.labelling.ranking import Ranking, best_first, paid_for
 from aldet.records.budget import Budget
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Need
+from aldet.round.checks import check_training
+from aldet.round.model_classes import ModelClasses
 from aldet.runtime.scratch import Scratch
-from aldet.study.check import check_recipe
 from aldet.study.preset import preset_settings
 from aldet.study.scoring import Scoring
 from aldet.study.settings import load_settings
@@ -72,7 +72,7 @@ def rank(
 
     settings = load_settings(scorer.params) if scorer.params else None
     if settings and not scorer.model:
-        check_recipe(strategy, settings)
+        check_training(strategy, settings.model, settings.train, settings.score)
     weights = (scorer.params or Path()).parent / "weights"
     bare = not scorer.model and (not rounds or (by_picture and budget.images is not None))
     if bare and (budget.images is None or (scorer.strategy and strategy.utility.asks_model)):
@@ -107,7 +107,7 @@ def rank(
     class_map = scorer.reading.class_map if scorer.model else {}
     classes = ModelClasses.of(detector.classes, declared.names, class_map, notes)
     scoring = Scoring(classes.applied_to(strategy), detector, sampling, place)
-    frames = labelled.frames if labelled else training_frames(rounds)
+    frames = training_frames(rounds)
     known = labelled.images if labelled else images.only([])
     now = Round(budget, len(classes.names), paid_for(frames, classes.names), seed)
     return from_model.rank_by_model(scoring, classes, images, known, now)

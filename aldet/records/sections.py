@@ -91,8 +91,8 @@ class AcquireSettings(Section):
 
 
 class ScoreSettings(Section):
-    samples: Count
-    min_cluster_size: Count
+    samples: Annotated[int, Field(ge=1, le=100)] = 10  # clustering grows with their square
+    min_cluster_size: Count = 1
 
 
 class EvaluateSettings(Section):

@@ -4,17 +4,13 @@ import json
 from pathlib import Path
 
 from aldet.acquisition.selection import SELECTIONS
-from aldet.acquisition.strategies import Strategy, find_strategy
+from aldet.acquisition.strategies import find_strategy
 from aldet.datasets.recognise import recognise
-from aldet.detectors.families import families_giving, find_family
-from aldet.detectors.model import detector_for
 from aldet.records.errors import AldetError, suggest
-from aldet.records.evidence import Need
 from aldet.records.files import save
-from aldet.records.sections import ModelSettings, ScoreSettings
+from aldet.round.checks import check_training
 from aldet.study.folder import BUILD, GENERATED, OWN, Study, original
 from aldet.study.linked import linked_folders
-from aldet.study.settings import Settings
 
 NAMED_WEIGHTS = ("coco", "hub", "imagenet", "none")
 
@@ -35,51 +31,7 @@ def check_strategy(study: Study) -> None:
             f"There is no selection {settings.selection!r}. "
             + suggest(settings.selection, SELECTIONS)
         )
-    check_recipe(strategy, settings)
-
-
-def check_recipe(strategy: Strategy, settings: Settings) -> None:
-    """Whether these settings train a model that the strategy can use."""
-    model = strategy.design(settings.model)
-    check_model(strategy, model, settings.score)
-    try:
-        detector_for(model).validate(settings.train)
-    except ValueError as error:
-        raise AldetError(f"For {strategy.name}, {error}.") from None
-
-
-def check_model(strategy: Strategy, model: ModelSettings, score: ScoreSettings) -> None:
-    """Whether a model can give the evidence that a strategy needs."""
-    utility, name = strategy.utility, strategy.utility_name
-    family, settings = find_family(model.detector), model.model_dump()
-    if lacking := utility.of_detector & ~family.gives:
-        kinds = " and ".join(str(need.name).lower() for need in lacking)
-        able = " or ".join(families_giving(utility.of_detector)) or "one of your own"
-        raise AldetError(
-            f"{name} does not work with {model.detector}, which gives no {kinds}. Choose another "
-            f"strategy, or set the detector to {able}."
-        )
-    if missing := (utility.model | utility.model_if_off).keys() - settings.keys():
-        raise AldetError(
-            f"{name} sets model.{min(missing)}, which {model.detector} does not have. Choose "
-            "another strategy or detector."
-        )
-    if strategy.design(model) != model:
-        raise AldetError(f"This model was not built for {name}. Train one with that strategy.")
-    if name.endswith("epistemic") and settings.get("components") == 1:
-        raise AldetError(f"One component has no {name} uncertainty. Raise model.components.")
-    if Need.DROPOUT not in utility.of_detector:
-        return
-    if utility.passes_given(score.samples, False) < 2 or settings.get("dropout") == 0:
-        raise AldetError(
-            f"The utility {strategy.utility_name} compares dropout samples. "
-            "Set score.samples to 2 or more, and model.dropout above 0."
-        )
-    if score.min_cluster_size > score.samples:
-        raise AldetError(
-            "score.min_cluster_size is above score.samples, so hardly any object would count. "
-            "Lower it."
-        )
+    check_training(strategy, settings.model, settings.train, settings.score)
 
 
 def check_paths(study: Study) -> None:

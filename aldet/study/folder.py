@@ -139,7 +139,7 @@ class Study:
     def manifest(self) -> Manifest:
         return load(self.built("manifest.json"), Manifest)
 
-    def design(self) -> ModelSettings:
+    def model_settings(self) -> ModelSettings:
         """The model to train. Strategies that train alike store the same bytes, and share it."""
         return self.settings.model.model_copy(
             update=load(self.built("design.json"), Design).changes

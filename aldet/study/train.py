@@ -29,7 +29,7 @@ def train(study: Study, cycle: int) -> None:
         scratch=study.scratch("train", cycle),
     )
     start = Checkpoint.load(study.built("pretrained.safetensors"))
-    trained = Model.train(study.design(), start, job)
+    trained = Model.train(study.model_settings(), start, job)
     losses, seconds = [round(loss, 4) for loss in job.history.losses], job.history.seconds
     with replacing(model.parent) as folder:
         trained.checkpoint.save(folder / model.name)

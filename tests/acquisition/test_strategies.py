@@ -38,7 +38,7 @@ def scorer(finished):
 
     def scores(name, detector, ids=tuple(pool.ids[2:])):
         strategy, model = find_strategy(name), finished.settings.model
-        design = strategy.design(model.model_copy(update={"detector": detector}))
+        design = strategy.model_settings(model.model_copy(update={"detector": detector}))
         model = trained(design.model_dump_json())
         images, labelled = pool.only(list(ids)), pool.only(pool.ids[:2])
         now = Round(Budget(4), len(labels.class_names), [labels.targets(n) for n in (0, 1)])

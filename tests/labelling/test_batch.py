@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from aldet import api
-from aldet.labelling import folder
+from aldet.labelling import folder, staging
 from aldet.records.errors import AldetError
 from aldet.runtime.locks import exclusive
 from tests.labelling.making import coco_file, names, pool_of
@@ -123,7 +123,7 @@ def test_the_lock_outlasts_its_holder_and_then_nothing_is_left(tmp_path, monkeyp
             yield
             there_at_release.append(lock.exists())
 
-    monkeypatch.setattr(folder, "exclusive", watched)
+    monkeypatch.setattr(staging, "exclusive", watched)
     with folder.new_folder(tmp_path / "round", tmp_path / "pool"):
         pass
     assert there_at_release == [True]

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 from aldet import api
 from aldet.commands.cli.app import app
 from aldet.datasets.raw import Notes
-from aldet.labelling.model_classes import ModelClasses
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Evidence
+from aldet.round.model_classes import ModelClasses
 from tests.labelling.making import coco_file, names, pool_of
 from tests.making import ROOT, detections_of, picture
 

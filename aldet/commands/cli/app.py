@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (labelling.select, data.inspect, data.evaluate):
+for command in (labelling.select, labelling.predict, data.inspect, data.evaluate):
     app.command()(command)
 for name in ("init", "preset", "strategies", "grid", "compare", "prune", "repair"):
     app.command()(getattr(study, name))

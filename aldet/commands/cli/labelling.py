@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,6 +16,22 @@ from aldet.commands.cli.options import (
     detection_options,
 )
 from aldet.labelling.defaults import MIN_CONFIDENCE, NEAR
+from aldet.records.errors import first_few
+
+Model = Annotated[
+    str | None,
+    typer.Option(help="Use this as it is: a model of ours, a hub name, a folder or a YOLO file."),
+]
+Detector = Annotated[
+    str | None,
+    typer.Option(help="Train this on the labels: a family, a hub name, a folder or a YOLO file."),
+]
+Params = Annotated[
+    Path | None, typer.Option(help="A params.yaml whose model, train and score to use.")
+]
+Plugin = Annotated[
+    Path | None, typer.Option(help="A Python file with detectors or strategies of your own.")
+]
 
 
 def select(
@@ -89,3 +105,51 @@ def select(
     about = f" with about {cost:,.0f} boxes" if cost else ""
     short = ", all that were left" if len(batch.picks) < (images or 0) else ""
     print(f"Selected {len(batch.picks):,} images{about} by {batch.method}{short}: {out}")
+
+
+def predict(
+    pool: Annotated[Path, typer.Option(help="The folder of images.")],
+    out: Annotated[Path, typer.Option(help="A new .json file, or a new folder for YOLO text.")],
+    labels: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="Labels to train on, or with --model for their classes. Can be repeated."
+        ),
+    ] = None,
+    model: Model = None,
+    detector: Detector = None,
+    params: Params = None,
+    plugin: Plugin = None,
+    image_folders: ImageFolders = None,
+    class_maps: ClassMaps = None,
+    format: Annotated[
+        Literal["coco", "yolo"] | None, typer.Option(help="By default, as --out suggests.")
+    ] = None,
+    save_model: Annotated[
+        Path | None, typer.Option(help="Keep the model in this new .safetensors file.")
+    ] = None,
+    seed: int = 0,
+) -> None:
+    """Detect the objects in a folder of images."""
+    from aldet import api
+
+    found = api.predict(
+        pool,
+        out,
+        labels=labels or [],
+        model=model,
+        detector=detector,
+        params=params,
+        plugin=plugin,
+        image_folders=image_folders or [],
+        class_map=detection_options(class_maps, None, None, None, None).class_map,
+        format=format,
+        save_model=save_model,
+        seed=seed,
+    )
+    for line in found.notes:
+        print(line)
+    if found.skipped:
+        listed = first_few([f"{skip.image}: {skip.detail}" for skip in found.skipped])
+        print(f"Skipped: {len(found.skipped):,} unreadable images{listed}")
+    print(f"Wrote {sum(map(len, found.boxes)):,} detections in {len(found.images):,} images: {out}")

@@ -8,6 +8,7 @@ import numpy as np
 from aldet.acquisition.strategies import Strategy
 from aldet.datasets.classes import match_classes
 from aldet.datasets.raw import Notes
+from aldet.detectors.synonyms import known_classes
 from aldet.records.boxes import Ints
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections, Evidence, View
@@ -26,17 +27,17 @@ class ModelClasses:
         cls, own: list[str], declared: list[str], class_map: Mapping[str, str], notes: Notes
     ) -> "ModelClasses":
         """If nothing is declared, the model keeps its `own` classes."""
-        matched = match_classes(own, declared, class_map)
-        others = [name for name in own if name not in matched]
+        names = declared or list(dict.fromkeys(match_classes(own, [], class_map).values()))
+        known = known_classes(own, names, class_map)
+        others = [name for index, name in enumerate(own) if index not in known]
         listed = ", ".join(others[:10])
-        if not matched:
+        if not known:
             raise AldetError(
                 f"No class of the model ({listed}) is one of the labels' "
                 f"({', '.join(declared[:10])}). Match them with --class-map OLD=NEW."
             )
         notes.left_out[f"classes of the model that the labels lack: {listed}"] += len(others)
-        names = declared or list(dict.fromkeys(matched.values()))
-        return cls(names, [names.index(matched[n]) if n in matched else DROPPED for n in own])
+        return cls(names, [known.get(index, DROPPED) for index in range(len(own))])
 
     def detections(self, found: Detections) -> Detections:
         """A dropped class's probability goes to the background."""

@@ -1,0 +1,16 @@
+"""Detections as files for other tools state them."""
+
+from aldet.datasets.raw import RawBox
+from aldet.records.evidence import Detections
+from aldet.records.images import Image
+
+
+def named_boxes(found: Detections, classes: list[str], image: Image) -> list[RawBox]:
+    """Cut to the image: labelling tools refuse boxes that overhang it or have no area."""
+    corners = found.boxes.astype(float).clip(0, [image.width, image.height] * 2).round(2)
+    rows = zip(found.classes.tolist(), corners.tolist(), found.scores.tolist(), strict=True)
+    return [
+        RawBox(classes[index], (x1, y1, x2, y2), score=round(score, 6))
+        for index, (x1, y1, x2, y2), score in rows
+        if x2 > x1 and y2 > y1
+    ]

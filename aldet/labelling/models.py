@@ -1,0 +1,166 @@
+"""Getting the model that `select`, `score` and `predict` use: opened, downloaded or trained."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from aldet.acquisition.strategies import Strategy
+from aldet.datasets.classes import match_classes
+from aldet.datasets.raw import Notes
+from aldet.detectors.families import FAMILIES, find_family, model_section
+from aldet.detectors.model import Model, detector_for
+from aldet.detectors.sizing import DataProfile
+from aldet.labelling.labelled import TrainingSet
+from aldet.records.errors import AldetError, first_few
+from aldet.records.sections import ModelSettings, ScoreSettings, TrainSettings
+from aldet.round.checks import check_model, check_training, usable_families
+from aldet.round.model_classes import ModelClasses
+from aldet.runtime.scratch import Scratch
+from aldet.study.settings import Settings, load_settings
+from aldet.training.job import TrainingJob
+
+# A model without labels gives only embeddings. For those, small inputs and coarse maps will do.
+FOR_EMBEDDINGS = {"image_size": [224, 224], "strides": [16, 32]}
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """What the user said about the model."""
+
+    model: str | None  # to use as it is
+    detector: str | None  # to train
+    params: Path | None
+    class_map: Mapping[str, str]
+    seed: int
+
+    def __post_init__(self) -> None:
+        if self.model and self.detector:
+            raise AldetError("Give --model to use one as it is, or --detector to train one.")
+        if not 0 <= self.seed < 2**32:
+            raise AldetError(f"The seed is {self.seed}. Give one from 0 to {2**32 - 1}.")
+
+    @cached_property
+    def settings(self) -> Settings | None:
+        return load_settings(self.params) if self.params else None
+
+    @property
+    def score(self) -> ScoreSettings:
+        return self.settings.score if self.settings else ScoreSettings()
+
+    @property
+    def weights(self) -> Path:
+        """The folder of the file that model.weights may name."""
+        return (self.params or Path()).parent / "weights"
+
+    def scratch(self, work: Path) -> Scratch:
+        return Scratch(work, self.settings.train.processes if self.settings else 1)
+
+
+def get_model(
+    choice: ModelChoice,
+    strategy: Strategy,
+    labelled: TrainingSet,
+    declared: list[str],
+    notes: Notes,
+    work: Path,
+) -> tuple[Model, ModelClasses]:
+    """A model that the strategy can use, and how its classes match the `declared` ones."""
+    match_classes([], declared, choice.class_map)  # refuses a wrong mapping before any download
+    if choice.model:
+        model = _as_it_is(choice.model, choice, strategy)
+        return model, ModelClasses.of(model.classes, declared, choice.class_map, notes)
+    model = _trained(choice, strategy, labelled, choice.scratch(work))
+    boxes = f"{len(labelled.labels.boxes):,} boxes"
+    notes.assumed[f"images with {boxes} trained the model"] = len(labelled.images)
+    return model, ModelClasses(model.classes, list(range(len(model.classes))))
+
+
+def _as_it_is(name: str, choice: ModelChoice, strategy: Strategy) -> Model:
+    untrained = f"{name} is no trained detector. Give it as --detector, with --labels to train on."
+    if name in FAMILIES:
+        raise AldetError(untrained)
+    if _is_ours(name):
+        model = Model.open(Path(name))
+        check_model(strategy, model.detector.settings, choice.score)
+        return model
+    section = model_section(name)
+    if choice.settings and choice.settings.model.detector == section["detector"]:
+        section = choice.settings.model.model_dump() | section
+    settings, _ = _validated(section, {})
+    check_model(strategy, settings, choice.score)
+    detector = detector_for(settings)
+    checkpoint = detector.pretrained(choice.weights)
+    if not checkpoint.classes:
+        raise AldetError(untrained)
+    return Model(detector, replace(checkpoint, model=settings.model_dump()))
+
+
+def _is_ours(name: str) -> bool:
+    if name.endswith(".safetensors"):
+        return True
+    return Path(name).is_file() and not any(family.named(name) for family in FAMILIES.values())
+
+
+def _trained(
+    choice: ModelChoice, strategy: Strategy, labelled: TrainingSet, scratch: Scratch
+) -> Model:
+    settings, train = _sections(choice, strategy, labelled)
+    check_training(strategy, settings, train, choice.score)
+    settings = strategy.model_settings(settings)
+    start = detector_for(settings).pretrained(choice.weights)
+    job = TrainingJob(
+        labelled.images, labelled.labels, train, choice.seed, choice.seed, scratch=scratch
+    )
+    # Kept, so that an interruption after the training does not repeat it.
+    with scratch.place("model", job.identity, settings.model_dump_json(), start.identity) as folder:
+        if (kept := folder / "model.safetensors").is_file():
+            return Model.open(kept)
+        model = Model.train(settings, start, job)
+        model.checkpoint.save(kept)
+        return model
+
+
+def _sections(
+    choice: ModelChoice, strategy: Strategy, labelled: TrainingSet
+) -> tuple[ModelSettings, TrainSettings]:
+    """The model and train sections: those of --params, or else the family's own recipe."""
+    named = model_section(choice.detector) if choice.detector else {}
+    if choice.settings:
+        model, train = choice.settings.model.model_dump(), choice.settings.train.model_dump()
+        if named and named["detector"] != model["detector"]:
+            raise AldetError(
+                f"{choice.params} has the settings of {model['detector']}, but --detector is of "
+                f"the family {named['detector']}. Leave out one of the two."
+            )
+    else:
+        # If no family will do, the check of the first says what it lacks.
+        name = named.get("detector") or (usable_families(strategy) or list(FAMILIES))[0]
+        recipe = _recipe(name, labelled)
+        model, train = recipe.get("model", {}) | {"detector": name}, recipe.get("train", {})
+    model |= named
+    if choice.class_map and "class_map" in find_family(model["detector"]).Model.model_fields:
+        model["class_map"] = {**model.get("class_map", {}), **choice.class_map}
+    return _validated(model, train)
+
+
+def _recipe(name: str, labelled: TrainingSet) -> dict[str, dict[str, Any]]:
+    family = find_family(name)
+    if sizes := [(image.width, image.height) for image in labelled.images.images]:
+        return family.recipe(DataProfile.of(sizes, labelled.labels, len(sizes)))
+    keys = family.Model.model_fields
+    return {"model": {key: value for key, value in FOR_EMBEDDINGS.items() if key in keys}}
+
+
+def _validated(model: dict[str, Any], train: dict[str, Any]) -> tuple[ModelSettings, TrainSettings]:
+    family = find_family(model["detector"])
+    try:
+        return family.Model.model_validate(model), family.Train.model_validate(train)
+    except ValidationError as error:
+        faults = [" ".join([*map(str, each["loc"]), each["msg"]]) for each in error.errors()]
+        raise AldetError(
+            f"Give the settings of {model['detector']} in a --params file:{first_few(faults)}"
+        ) from None

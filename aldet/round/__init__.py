@@ -1,0 +1,1 @@
+"""One round of active learning, for a study and for `aldet select`: exclude, score, order."""
