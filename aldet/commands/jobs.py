@@ -37,7 +37,9 @@ class Job:
     @property
     def start(self) -> str:
         """Alike for jobs that may share their first model."""
-        design = find_strategy(self.settings["utility"]).model_settings(parse_settings(self.settings).model)
+        design = find_strategy(self.settings["utility"]).model_settings(
+            parse_settings(self.settings).model
+        )
         return repr(
             [design, self.settings["seed"], self.settings["train"], self.strategy == CEILING]
         )

@@ -12,7 +12,10 @@ def first_batch(study: Study) -> None:
     settings = study.settings
     check_against_data(study)
     strategy = find_strategy(settings.utility, settings.aggregation)
-    given, designed = settings.model.model_dump(), strategy.model_settings(settings.model).model_dump()
+    given, designed = (
+        settings.model.model_dump(),
+        strategy.model_settings(settings.model).model_dump(),
+    )
     save(study.built("design.json"), Design({k: v for k, v in designed.items() if v != given[k]}))
     if settings.acquire.first_by == "random":
         strategy = find_strategy("random")

@@ -44,4 +44,6 @@ def scoring_model(study: Study, cycle: int) -> Model:
         return Model.open(study.model_file(cycle - 1))
     images, labels = study.images("pool").only([]), Labels.empty(study.split("pool").classes)
     job = TrainingJob(images, labels, study.settings.train, init_seed=study.seed(0, "start"))
-    return Model.train(study.model_settings(), Checkpoint.load(study.built("pretrained.safetensors")), job)
+    return Model.train(
+        study.model_settings(), Checkpoint.load(study.built("pretrained.safetensors")), job
+    )

@@ -113,7 +113,7 @@ def predict(
     labels: Annotated[
         list[Path] | None,
         typer.Option(
-            help="Labels to train on, or with --model for their classes. Can be repeated."
+            help="Labels to train on; with --model, only their classes. Repeatable."
         ),
     ] = None,
     model: Model = None,
