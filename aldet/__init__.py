@@ -1,1 +1,3 @@
 """Active learning for object detection."""
+
+__version__ = "0.3.0"

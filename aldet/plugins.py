@@ -60,7 +60,6 @@ _TABLES: dict[str, tuple[dict[str, Any], str, Callable[[object], bool]]] = {
 }
 _OTHER_STRATEGIES = {*CODES, "recommended", "ceiling", "paper", "choi", "cost"}
 _RESERVED = {"UTILITIES": _OTHER_STRATEGIES, "AGGREGATIONS": {"auto"}}
-_added: dict[Path, list[tuple[str, str]]] = {}  # each file's tables and names
 
 
 def load_plugins(path: Path | str) -> None:
@@ -92,16 +91,16 @@ def _load(file: Path, source: str) -> None:
         raise AldetError(f"{file} defines none of the tables {', '.join(_TABLES)}. Add one.")
     for table in _TABLES:
         _check(file, table, getattr(module, table, {}))
-    _added[file] = [(table, name) for table in _TABLES for name in getattr(module, table, {})]
-    for table, name in _added[file]:
+    entries = [(table, name) for table in _TABLES for name in getattr(module, table, {})]
+    for table, name in entries:
         _TABLES[table][0][name] = getattr(module, table)[name]
-    PLUGINS[file] = Plugin(source, load_again=partial(_load, file, source))
+    PLUGINS[file] = Plugin(source, entries, load_again=partial(_load, file, source))
 
 
 def _unload(file: Path) -> None:
-    PLUGINS.pop(file, None)
-    for table, name in _added.pop(file, []):
-        del _TABLES[table][0][name]
+    if plugin := PLUGINS.pop(file, None):
+        for table, name in plugin.entries:
+            del _TABLES[table][0][name]
 
 
 def _run(file: Path, source: str) -> ModuleType:
@@ -133,7 +132,7 @@ def _check(file: Path, table: str, entries: object) -> None:
                 f"{where} needs a name of letters, digits and _, starting with a letter."
             )
         if name in known or name in _RESERVED.get(table, ()):
-            owners = [str(other) for other, names in _added.items() if (table, name) in names]
+            owners = [other for other, each in PLUGINS.items() if (table, name) in each.entries]
             owner = owners[0] if owners else "aldet"
             raise AldetError(f"{where} has a name that {owner} already uses. Choose another.")
         if not fits(entry):

@@ -9,9 +9,10 @@ from typing import Any
 
 from aldet.commands.experiments import stage_environment
 from aldet.commands.init import init
+from aldet.runtime.digests import LIBRARY
 from aldet.study.preset import preset_text
 
-ENVIRONMENT = stage_environment() | {"PYTHONPATH": ""}
+ENVIRONMENT = stage_environment() | {"PYTHONPATH": str(LIBRARY.parent)}
 
 
 def new_study(folder: Path, *changes: dict[str, Any]) -> Path:

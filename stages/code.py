@@ -1,4 +1,4 @@
-"""The modules that each stage imports -> aldet-build/code/STAGE.json."""
+"""The code that each stage reaches -> aldet-build/code/STAGE.json."""
 
 from aldet.study.code import code
 from stages.entry import run

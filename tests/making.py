@@ -1,7 +1,6 @@
 """Small studies, labels and runs for the tests."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +10,7 @@ import pytest
 from PIL import Image
 
 from aldet.commands.experiments import stage_environment
+from aldet.commands.init import lay_out
 from aldet.datasets.classes import ClassMap
 from aldet.datasets.raw import Notes, RawFrame
 from aldet.datasets.table import tabulate
@@ -51,21 +51,8 @@ def tiny_settings(**changes):
 
 
 def checkout(folder, **changes):
-    """A committed copy of the project with a tiny params.yaml."""
-    for name in ("aldet", "stages", "plots/templates"):
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    weights = [f"weights/{name}" for name in ("none", "coco", "hub", "imagenet")]
-    for name in (
-        "dvc.yaml",
-        "plugins.py",
-        ".gitignore",
-        ".dvcignore",
-        ".dvc/config",
-        ".dvc/.gitignore",
-        *weights,
-    ):
-        (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copy(ROOT / name, folder / name)
+    """A committed study, as `aldet init` lays it out, with a tiny params.yaml."""
+    lay_out(folder)
     (folder / "params.yaml").write_text(preset_text("demo", merged(TINY, changes)))
     shell(folder, "git", "init", "--quiet", "--initial-branch", "main")
     commit(folder)
@@ -78,7 +65,7 @@ def commit(folder):
 
 
 def environment():
-    return stage_environment() | {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": ""}
+    return stage_environment() | {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": os.fspath(ROOT)}
 
 
 def shell(folder, *command, fails=False):

@@ -6,10 +6,10 @@ import shutil
 
 import pytest
 import torch
+from aldet.detectors.build import build
 
 from aldet.commands.preset import write_preset
 from aldet.datasets.streets.write import write_streets
-from aldet.detectors.build import build
 from aldet.study.folder import Study
 from aldet.study.preset import preset_text
 from tests.making import ROOT, TINY, checkout, commit, picture, shell, tiny_settings

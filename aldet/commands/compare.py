@@ -4,8 +4,9 @@ import fnmatch
 from dataclasses import replace
 from pathlib import Path
 
+from aldet.commands.current import is_current
 from aldet.commands.experiments import Experiment, cache_folder, final_files, read_experiments
-from aldet.commands.workshop import alone, workshop
+from aldet.commands.work_clone import alone, work_clone
 from aldet.records.errors import AldetError, suggest
 from aldet.records.files import decode
 from aldet.records.results import Difficulty, Examples
@@ -14,7 +15,6 @@ from aldet.report.comparison import write_comparison
 from aldet.report.fairness import (
     check_sweep,
     is_ceiling,
-    matches,
     refuse_mixing,
     variant_of,
 )
@@ -56,9 +56,9 @@ def _named(experiments: list[Experiment], patterns: list[str]) -> list[Experimen
 def _current(root: Path, experiments: list[Experiment], sweep: list[str]) -> list[Experiment]:
     check_paths(study := Study.open(root))
     settings = study.settings.model_dump()
-    with alone(root, "compare"), workshop(root, "compare") as shop:
-        now = shop.fingerprint(settings)
-    kept = [each for each in experiments if matches(each.run, settings, now, sweep)]
+    with alone(root, "compare"), work_clone(root, "compare") as clone:
+        now = clone.fingerprint(settings)
+    kept = [each for each in experiments if is_current(each.run, settings, now, sweep)]
     if others := len(experiments) - len(kept):
         print(f"Left out {others} experiments with other settings, data or code")
     return kept

@@ -18,7 +18,7 @@ from tqdm import tqdm
 from aldet.commands.experiments import experiment_commits, read_experiments
 from aldet.commands.jobs import CEILING, Job, plan
 from aldet.commands.slots import slots, visible_gpus
-from aldet.commands.workshop import Workshop, alone, workshop
+from aldet.commands.work_clone import WorkClone, alone, work_clone
 from aldet.records.errors import AldetError, first_few
 from aldet.report.arms import BASELINE
 from aldet.report.fairness import check_sweep
@@ -42,13 +42,13 @@ def run_grid(
     processes = max(job.settings["train"]["processes"] for job in jobs)
     environments = slots(visible_gpus(), processes, at_once)[: len(jobs)]
     with alone(root, "grid"), ExitStack() as stack:
-        shops = [
-            stack.enter_context(workshop(root, "grid", slot, environment))
+        clones = [
+            stack.enter_context(work_clone(root, "grid", slot, environment))
             for slot, environment in enumerate(environments)
         ]
         print("Checking the data and earlier runs", flush=True)
         first_of_variant = {job.variant: job for job in reversed(jobs)}
-        now = {name: shops[0].fingerprint(job.settings) for name, job in first_of_variant.items()}
+        now = {name: clones[0].fingerprint(job.settings) for name, job in first_of_variant.items()}
         earlier, done, waiting = read_experiments(root), [], []
         for job in jobs:
             if same := [e.name for e in earlier if job.is_done_by(e.run, now[job.variant])]:
@@ -56,7 +56,7 @@ def run_grid(
             else:
                 waiting.append(job)
         print(f"{len(jobs)} runs: {len(done)} finished earlier, {len(waiting)} to do", flush=True)
-        finished, failed = _work(shops, waiting)
+        finished, failed = _work(clones, waiting)
 
     if done := done + finished:
         options = "".join(f" --sweep {shlex.quote(key)}" for key in sweep)
@@ -74,32 +74,32 @@ def run_grid(
         )
 
 
-def _work(shops: list[Workshop], jobs: list[Job]) -> tuple[list[str], list[str]]:
+def _work(clones: list[WorkClone], jobs: list[Job]) -> tuple[list[str], list[str]]:
     """The names of the experiments that finished, and of those that failed."""
-    names = [_free_name(shops[0].root, job.name) for job in jobs]
+    names = [_free_name(clones[0].root, job.name) for job in jobs]
     waiting, failed, began = deque(enumerate(jobs)), set[str](), time.monotonic()
     first_models, stopping = {job.start: Lock() for job in jobs}, Event()
 
-    def attempt(shop: Workshop, job: Job, name: str) -> None:
+    def attempt(clone: WorkClone, job: Job, name: str) -> None:
         try:
-            if len(shops) > 1:  # pairs must share their first model, so one trains it for all
+            if len(clones) > 1:  # pairs must share their first model, so one trains it for all
                 with first_models[job.start]:
                     if not stopping.is_set():
-                        shop.train_first(job.name, job.settings, bar.set_description_str)
+                        clone.train_first(job.name, job.settings, bar.set_description_str)
             if not stopping.is_set():
-                shop.run(name, job.settings, bar.set_description_str)
+                clone.run(name, job.settings, bar.set_description_str)
         except AldetError as error:
             failed.add(name)
             bar.write(f"  {name} failed: {error}")
 
-    def work(shop: Workshop) -> None:
+    def work(clone: WorkClone) -> None:
         while not stopping.is_set():
             try:
                 number, job = waiting.popleft()
             except IndexError:
                 return
             bar.write(f"[{number + 1}/{len(jobs)}] {names[number]}")
-            attempt(shop, job, names[number])
+            attempt(clone, job, names[number])
             bar.update()
             done, spent = next(ended), time.monotonic() - began
             left = f"about {tqdm.format_interval(spent / done * (len(jobs) - done))} left"
@@ -110,14 +110,14 @@ def _work(shops: list[Workshop], jobs: list[Job]) -> tuple[list[str], list[str]]
     layout, ended = "{desc} {bar} {n}/{total} runs{postfix}", count(1)
     with (
         tqdm(total=len(jobs), bar_format=layout, disable=None, leave=False) as bar,
-        ThreadPoolExecutor(len(shops)) as threads,
+        ThreadPoolExecutor(len(clones)) as threads,
     ):
         try:
-            list(threads.map(work, shops))
+            list(threads.map(work, clones))
         finally:  # Ctrl-C also reaches the running stages; nothing new may start after them
             stopping.set()
-            for shop in shops:
-                shop.stop()
+            for clone in clones:
+                clone.stop()
     return [name for name in names if name not in failed], [n for n in names if n in failed]
 
 

@@ -6,9 +6,10 @@ from itertools import product
 from typing import Any
 
 from aldet.acquisition.strategies import CODES, find_strategy
+from aldet.commands.current import is_current
 from aldet.records.results import Fingerprint, Run
 from aldet.report.arms import BASELINE
-from aldet.report.fairness import is_ceiling, matches, variant
+from aldet.report.fairness import is_ceiling, variant
 from aldet.study.settings import Settings, chain, parse_settings
 
 CEILING = "ceiling"
@@ -45,9 +46,9 @@ class Job:
         )
 
     def is_done_by(self, run: Run, now: Fingerprint) -> bool:
-        if run.seed != self.settings["seed"] or not matches(run, self.settings, now, []):
-            return False
-        return self.strategy == (CEILING if is_ceiling(run) else run.strategy)
+        strategy = CEILING if is_ceiling(run) else run.strategy
+        same = (strategy, run.seed) == (self.strategy, self.settings["seed"])
+        return same and is_current(run, self.settings, now, [])
 
 
 def plan(

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from aldet.commands.checkpoints import OldCheckpoints
-from aldet.commands.workshop import alone
+from aldet.commands.work_clone import alone
 from aldet.records.files import remove
 from aldet.runtime.store import Store
 from aldet.study.folder import BUILD, OWN, Study
@@ -21,6 +21,7 @@ def prune(root: Path, delete: bool) -> None:
             "stored features, which all your studies share": [
                 path for _, _, path in Store().entries()
             ],
+            "features that version 0.2.0 stored": [*(root / OWN).glob("features")],
             "unfinished work": [
                 *(root / OWN).glob("unfinished/*"),
                 *(root / OWN).glob("grid/*"),

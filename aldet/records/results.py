@@ -59,7 +59,8 @@ class Fingerprint:
     data: str  # the images, labels and splits, wherever they lie on disk
     weights: str  # those that each training starts from
     code: str  # all that strategies share, from reading the data to evaluating
-    strategies: str  # the acquisition package
+    strategies: str  # the code of this run's strategy; before format 3, that of all strategies
+    detector: str = ""  # the code of a detector from a plugin file
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ BUDGET = (
 )
 DATA, WEIGHTS, CODE = "the data", "the starting weights", "the code"
 SHAPED_BY = {DATA: ("data.", "generate.", "split."), WEIGHTS: ("model.",)}
+DETECTOR = "model.detector"
+OF_FAMILY = ("model.", "train.")  # each family has keys of its own here, and some may be left out
 
 
 def flatten(settings: dict[str, Any]) -> dict[str, Any]:
@@ -58,14 +60,18 @@ def conditions(settings: dict[str, Any], rests_on: Fingerprint, ceiling: bool) -
     """Everything that decides a run's result, apart from its strategy and seed."""
     free = FREE + (BUDGET if ceiling else ())
     shared = {key: value for key, value in flatten(settings).items() if key not in free}
+    shared[f"the code of the detector {shared.get(DETECTOR)}"] = rests_on.detector
     return shared | {DATA: rests_on.data, WEIGHTS: rests_on.weights, CODE: rests_on.code}
 
 
 def differing(a: dict[str, Any], b: dict[str, Any], sweep: list[str]) -> list[str]:
     """The conditions in which two runs differ without the sweep accounting for it."""
-    keys = [key for key in a if key in b and a[key] != b[key]]
+    unshared = [key for key in a.keys() ^ b.keys() if key.startswith(OF_FAMILY)]
+    keys = [key for key in a if key in b and a[key] != b[key]] + sorted(unshared)
     swept = [key for key in sweep if key in keys or key not in a]
     excused = [name for name, by in SHAPED_BY.items() if any(key.startswith(by) for key in swept)]
+    if DETECTOR in swept:  # the same key need not mean the same to two families
+        excused += [key for key in keys if key.startswith(OF_FAMILY)]
     return [key for key in keys if key not in sweep and key not in excused]
 
 
@@ -88,7 +94,8 @@ def refuse_mixing(runs: dict[str, Run], sweep: list[str]) -> None:
         for first in names[:index]:
             if keys := differing(each[first], each[second], sweep):
                 faults = [
-                    f"{key} is {each[first][key]} in {first}, and {each[second][key]} in {second}"
+                    f"{key} is {each[first].get(key, 'not set')} in {first}, "
+                    f"and {each[second].get(key, 'not set')} in {second}"
                     for key in keys
                 ]
                 option = "" if keys[0].startswith("the ") else f", or give --sweep {keys[0]}"

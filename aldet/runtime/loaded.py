@@ -8,6 +8,7 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Plugin:
     source: str  # as it was read: the file may be edited meanwhile
+    entries: list[tuple[str, str]]  # each one's table and name
     load_again: Callable[[], None]  # in another process
 
 

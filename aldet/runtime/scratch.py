@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aldet.records.files import remove
-from aldet.runtime.digests import code_digest, digest
+from aldet.runtime.digests import digest, read_sources, sources_digest
+from aldet.runtime.loaded import PLUGINS
 
-RUNNING_CODE = code_digest(["."])  # read now: the files may be edited while it runs
+RUNNING_CODE = read_sources(["."])  # read now: the files may be edited while it runs
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Scratch:
             with tempfile.TemporaryDirectory() as scratch:
                 yield Path(scratch)
             return
-        folder = self.folder / digest(RUNNING_CODE, *inputs)
+        code = [*RUNNING_CODE, *(plugin.source for plugin in PLUGINS.values())]
+        folder = self.folder / digest(sources_digest(code), *inputs)
         folder.mkdir(parents=True, exist_ok=True)
         for leftover in folder.glob(".partial-*"):
             remove(leftover)

@@ -1,49 +1,87 @@
-"""The code that each stage runs, as a file for DVC to watch.
+"""Digests of the code that each stage runs, for DVC to watch, and of the code behind a run.
 
-A list kept by hand in dvc.yaml would miss a user's new module. Naming every module there would
-also double the lock file, which DVC rewrites after each stage.
+Lists kept by hand in dvc.yaml would go stale. Naming every module there would also double the
+lock file, which DVC rewrites after each stage.
 """
 
-import ast
 from functools import cache
-from pathlib import Path
 
+from aldet.acquisition.strategies import Strategy, find_strategy
 from aldet.records.files import replacing, save
-from aldet.runtime.digests import code_digest, digest
+from aldet.runtime.digests import digest
+from aldet.runtime.loaded import PLUGINS
 from aldet.study.folder import Study
+from aldet.study.reach import Code
+
+STRATEGIES = "aldet.acquisition.strategies"
+TABLE_MODULES = {"UTILITIES": STRATEGIES, "AGGREGATIONS": "aldet.acquisition.aggregations"}
+FAMILIES = "aldet.detectors.families.FAMILIES"
+# These only name strategies, or say which code runs. What they lead to is hashed by itself.
+LOOKUPS = (f"{STRATEGIES}.CODES", f"{STRATEGIES}.RECOMMENDED", "aldet.study.pin.")
+# No selection and no AP rests on these steps.
+AROUND_A_RUN = tuple(f"aldet.study.{step}." for step in ("check", "conclude", "report"))
 
 
 def code(study: Study) -> None:
+    settings = study.settings
+    strategy = strategy_digest(find_strategy(settings.utility, settings.aggregation))
+    detector = detector_digest(settings.model.detector)
+    stages = sorted((study.root / "stages").glob("[a-z]*.py"))
     with replacing(study.built("code")) as folder:
-        for stage in sorted((study.root / "stages").glob("[a-z]*.py")):
-            files = sorted(imported(study.root, f"stages.{stage.stem}"))
-            digests = {file: digest((study.root / file).read_text("utf-8")) for file in files}
+        for stage in stages:
+            digests = stage_digests(stage.read_text("utf-8"), strategy, detector)
             save(folder / f"{stage.stem}.json", {"modules": digests})
-        save(folder / "fingerprint.json", {"code": code_digest(["."])})
+        whole = {"shared": shared_digest(), "strategy": strategy, "detector": detector}
+        save(folder / "fingerprint.json", whole)
 
 
-def imported(root: Path, module: str) -> set[str]:
-    """The project's files that a module reaches, through imports inside functions too."""
-    files, waiting = set(), [module]
-    while waiting:
-        name = waiting.pop()
-        waiting += filter(None, [name.rpartition(".")[0]])
-        for file in (f"{name.replace('.', '/')}{end}" for end in (".py", "/__init__.py")):
-            if file not in files and (root / file).is_file():
-                files.add(file)
-                waiting += _names(file, (root / file).read_text("utf-8"))
-    return files
+def stage_digests(source: str, strategy: str, detector: str) -> dict[str, str]:
+    """By module, with the digests of the strategy and the detector if the stage uses them."""
+    library = Code({"stage": source})
+    reached = library.reach(["stage"], _follows)
+    digests = library.by_module(reached)
+    if f"{STRATEGIES}.Strategy" in reached:
+        digests["strategy"] = strategy
+    if FAMILIES in reached:
+        digests["detector"] = detector
+    return digests
 
 
 @cache
-def _names(file: str, source: str) -> list[str]:
-    """All that may be a module: in `from a import b`, b may be one."""
-    names = []
-    for node in ast.walk(ast.parse(source, file)):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            package = file.split("/")[: -node.level] if node.level else []
-            base = [*package, *filter(None, [node.module])]
-            names += [".".join([*base, alias.name]) for alias in node.names]
-    return names
+def shared_digest() -> str:
+    """From reading the data to evaluating, with every built-in detector and no strategy."""
+
+    def follows(module: str, name: str) -> bool:
+        return _follows(module, name) and not name.startswith(AROUND_A_RUN)
+
+    return _joined(Code().reach(["aldet.study.run.run_study"], follows))
+
+
+def strategy_digest(strategy: Strategy) -> str:
+    utility = _entry_digest("UTILITIES", strategy.utility_name)
+    return digest(utility, _entry_digest("AGGREGATIONS", strategy.aggregation))
+
+
+def detector_digest(name: str) -> str:
+    """Empty unless the detector comes from a plugin file."""
+    return _entry_digest("DETECTORS", name)
+
+
+def _entry_digest(table: str, name: str) -> str:
+    for plugin in PLUGINS.values():
+        if (table, name) in plugin.entries:
+            own = Code({"plugins": plugin.source})
+            return _joined(own.reach([f"plugins.{table}[{name}]"], _follows))
+    if table not in TABLE_MODULES:
+        return ""
+    return _joined(Code().reach([f"{TABLE_MODULES[table]}.{table}[{name}]"], _follows))
+
+
+def _follows(module: str, name: str) -> bool:
+    """Every stage has a family check its settings, but few go on to use that family."""
+    checks_settings = module == "aldet.study.settings" and name.startswith("aldet.detectors.")
+    return not checks_settings and not name.startswith(LOOKUPS)
+
+
+def _joined(reached: dict[str, str]) -> str:
+    return digest(*(f"{name} {each}" for name, each in reached.items()))

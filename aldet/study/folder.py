@@ -18,6 +18,7 @@ from aldet.records.results import Evaluation
 from aldet.records.sections import ModelSettings
 from aldet.runtime.locks import exclusive
 from aldet.runtime.scratch import Scratch
+from aldet.study.pin import check_version, load_study_plugins
 from aldet.study.settings import Settings, cycle_name, load_settings
 
 OWN = ".aldet"  # what neither git nor DVC keeps, and what can always be made again
@@ -96,6 +97,8 @@ class Study:
 
     @classmethod
     def open(cls, root: Path = Path()) -> "Study":
+        check_version(root)
+        load_study_plugins(root)
         return cls(root, load_settings(root / "params.yaml"))
 
     @property

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from pathlib import Path
 
 import typer
 
@@ -19,8 +20,19 @@ app = typer.Typer(
 
 for command in (labelling.select, labelling.predict, data.inspect, data.evaluate):
     app.command()(command)
-for name in ("init", "preset", "strategies", "grid", "compare", "prune", "repair"):
+for name in ("init", "upgrade", "preset", "strategies", "grid", "compare", "prune", "repair"):
     app.command()(getattr(study, name))
+app.command()(study.cache)
+
+
+@app.callback()
+def _load_the_studys_plugins(context: typer.Context) -> None:
+    # Those left out use no plugin, and must work while the file has an error.
+    if context.invoked_subcommand not in ("init", "upgrade", "cache") and Path("dvc.yaml").exists():
+        from aldet.study.pin import is_study, load_study_plugins
+
+        if is_study(Path()):
+            load_study_plugins(Path())
 
 
 def main() -> None:

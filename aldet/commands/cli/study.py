@@ -17,6 +17,16 @@ def init(folder: Path) -> None:
     print(f"Created a study in {folder}. Change to it and run `dvc repro`.")
 
 
+def upgrade() -> None:
+    """Move this study to the installed aldet. Its settings, plugins and experiments stay."""
+    from aldet.commands.init import upgrade
+
+    if changed := upgrade(Path.cwd()):
+        print(f"Wrote {', '.join(changed)}.\nReview them with `git diff`, commit, and `dvc repro`.")
+    else:
+        print("This study is up to date.")
+
+
 def preset(
     name: Annotated[
         str,
@@ -40,7 +50,13 @@ def preset(
         ),
     ] = None,
     image_folders: ImageFolders = None,
-    detector: Annotated[str | None, typer.Option(help="faster_rcnn or ssd.")] = None,
+    detector: Annotated[
+        str | None,
+        typer.Option(
+            help="A family that `aldet strategies` lists, a Hugging Face hub name or folder, "
+            "or a YOLO file."
+        ),
+    ] = None,
 ) -> None:
     """Write a complete params.yaml. The old one is kept as params.yaml.bak, .bak2 and so on."""
     from aldet.commands.preset import write_preset
@@ -54,7 +70,7 @@ def preset(
 
 
 def strategies() -> None:
-    """List the named strategies and their settings."""
+    """List the strategies, and the detectors that each one works with."""
     from aldet.acquisition.aggregations import AGGREGATIONS
     from aldet.acquisition.strategies import CODES, RECOMMENDED, UTILITIES
     from aldet.detectors.families import FAMILIES, families_giving
@@ -63,9 +79,10 @@ def strategies() -> None:
     for name, utility in UTILITIES.items():
         passes = utility.passes or ("T" if utility.sampled else int(utility.asks_model))
         able = families_giving(utility.of_detector)
-        listed = "all" if len(able) == len(FAMILIES) else ", ".join(able)
-        print(f"{name:19} {passes:<8}{utility.summary:53}{listed}")
+        listed = "all" if len(able) == len(FAMILIES) else ", ".join(able) or "none"
+        print(f"{name:19} {passes:<8}{utility.summary:52} {listed}")
     print(f"\nT is score.samples. Aggregations: {', '.join(AGGREGATIONS)}.")
+    print(f"Detectors: {', '.join(FAMILIES)}.")
     print(f"`recommended` is {RECOMMENDED}.")
     print("A strategy is a utility (with its own aggregation), both as in bald-max, or a code:\n")
     print(f"{'Code':6}{'Utility':20}Aggregation")
@@ -77,9 +94,9 @@ def grid(
     names: Annotated[
         list[str],
         typer.Argument(
-            help="Strategies; `ceiling` for one training on all labels; `paper` for the "
-            "first paper's 16 and the ceiling; `choi` for the second's eight; "
-            "`cost` for the twelve of the study of cost."
+            help="Strategies, or these names: `ceiling` trains once on all labels; `paper` is the "
+            "16 strategies of Schneegans et al. and the ceiling; `choi` is the eight of Choi et "
+            "al.; `cost` is twelve strategies to compare under a budget in boxes."
         ),
     ],
     seeds: Annotated[str, typer.Option(help="Separated by commas.")] = "0,1,2",
@@ -123,6 +140,23 @@ def prune(
     prune(_study_folder(), delete)
 
 
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Delete them.")] = False,
+) -> None:
+    """Show the stored features, which spare a frozen backbone a second pass over an image."""
+    from aldet.runtime.store import GB, Store
+
+    store = Store()
+    sizes = [size for _, size, _ in store.entries()]
+    held = f"{len(sizes):,} files, {sum(sizes) / GB:,.2f} GB"
+    if clear:
+        store.clear()
+        print(f"Deleted {held}, from {store.folder}. They are computed again when needed.")
+    else:
+        print(f"{store.folder}: {held}, of at most {store.limit / GB:g} GB.")
+        print("ALDET_FEATURES sets the folder, and ALDET_FEATURES_GB the limit.")
+
+
 def repair() -> None:
     """Set DVC's lock files aside if a kill or a full disk has cut them off."""
     from aldet.commands.repair import repair
@@ -131,6 +165,9 @@ def repair() -> None:
 
 
 def _study_folder() -> Path:
+    from aldet.study.pin import check_version
+
     if not Path("dvc.yaml").is_file():
         raise AldetError("There is no dvc.yaml here. Change to the study's folder.")
+    check_version(Path.cwd())
     return Path.cwd()

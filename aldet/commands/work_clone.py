@@ -1,4 +1,4 @@
-"""The private clone in which a grid runs.
+"""The work clone: the private clone in which a grid runs.
 
 DVC rewrites params.yaml and detaches HEAD while an experiment runs, and a kill leaves them so.
 In a clone that shares the cache, nothing can happen to the user's own files, and the user can
@@ -25,12 +25,13 @@ from aldet.runtime.locks import exclusive
 from aldet.study.check import NAMED_WEIGHTS
 from aldet.study.fingerprint import fingerprint
 from aldet.study.folder import GENERATED, OWN, Study
+from aldet.study.pin import PIN, PLUGIN_FILE
 
 STAGE_LINE = re.compile(r"(?:Running stage|Stage) '([^']+)'")
 
 
 @dataclass(frozen=True)
-class Workshop:
+class WorkClone:
     root: Path  # the user's study
     repository: Path  # the clone of its git repository
     clone: Path  # the study within that: the same folder, unless the study is a subfolder
@@ -53,7 +54,7 @@ class Workshop:
         """What a run with these settings would rest on. It also checks them and the data."""
         self.configure(settings)
         self._dvc("prepare", ["repro", "prepare", "pretrained"], lambda stage: None)
-        return fingerprint(Study.open(self.clone), self.clone / "aldet")
+        return fingerprint(Study.open(self.clone))
 
     def train_first(
         self, name: str, settings: dict[str, Any], on_stage: Callable[[str], None]
@@ -110,9 +111,9 @@ def alone(root: Path, command: str) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def workshop(
+def work_clone(
     root: Path, command: str, slot: int = 0, environment: dict[str, str] | None = None
-) -> Iterator[Workshop]:
+) -> Iterator[WorkClone]:
     """A fresh clone with the user's uncommitted changes and new code. It needs `alone`."""
     head = git(root, "rev-parse", "HEAD").strip()
     if not git(root, "ls-tree", head, "dvc.yaml"):
@@ -125,13 +126,14 @@ def workshop(
     git(repository, "checkout", "--quiet", "-B", "grid", head)
     # Other untracked files may be a whole data set, and no stage depends on them.
     listed = git(root, "ls-files", "-z", "--with-tree", head)
-    listed += git(root, "ls-files", "-z", "--others", "--exclude-standard", "aldet", "stages")
+    code = ["aldet", "stages", PIN, PLUGIN_FILE]
+    listed += git(root, "ls-files", "-z", "--others", "--exclude-standard", *code)
     for name in filter(None, listed.split("\0")):
         _mirror(root / name, clone / name)
     git(clone, "add", "--all")
     (clone / ".dvc" / "config.local").write_text(f'[cache]\ndir = "{cache_folder(root)}"\n')
     try:
-        yield Workshop(root, repository, clone, environment or {})
+        yield WorkClone(root, repository, clone, environment or {})
     finally:
         _clear(repository)
 
@@ -167,7 +169,7 @@ def _update(params: dict[str, Any], settings: dict[str, Any]) -> None:
     for key in params.keys() - settings.keys():
         del params[key]
     for key, value in settings.items():
-        if isinstance(value, dict):
-            _update(params.setdefault(key, {}), value)
-        elif params.get(key) != value:
+        if isinstance(value, dict) and isinstance(params.get(key), dict):
+            _update(params[key], value)
+        elif key not in params or params[key] != value:
             params[key] = value
