@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from aldet.detectors.huggingface.family import HuggingFace
 from aldet.detectors.protocol import Detector
 from aldet.detectors.rcnn.family import FasterRcnn
 from aldet.detectors.ssd.family import SingleShot
+from aldet.detectors.yolo.family import Yolo
 from aldet.records.errors import AldetError, suggest
 from aldet.records.evidence import Need
 
@@ -12,6 +14,8 @@ from aldet.records.evidence import Need
 FAMILIES: dict[str, type[Detector]] = {
     "faster_rcnn": FasterRcnn,
     "ssd": SingleShot,
+    "huggingface": HuggingFace,
+    "yolo": Yolo,
 }
 
 

@@ -94,6 +94,8 @@ def _explain(source: str | Path, error: str, remedy: str) -> str:
         )
     if "custom code" in error:
         return f"{source} needs code of its own, which is never run. Choose another model."
+    if "for this kind of AutoModel" in error:
+        return f"{source} is a model for another task ({cause}) Choose another model."
     if isinstance(source, Path):
         return f"The model in {source} cannot be loaded ({cause}). Save or download it again."
     return (

@@ -60,6 +60,13 @@ class Detector:
         """The images that its predictor takes together. Work is saved and shared in such units."""
         return 1
 
+    def lacks(self, needs: Need, weights: Checkpoint | Path) -> Need:
+        """What it cannot give with a stored model, or with the starting weights in a folder.
+
+        For a family in which some models give less than `gives`.
+        """
+        return needs & ~self.gives
+
     def validate(self, train: Any) -> None:
         """Raise ValueError if the train section cannot work with these settings."""
 

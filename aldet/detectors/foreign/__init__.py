@@ -1,0 +1,1 @@
+"""What the families share that run another library's detector."""

@@ -1,0 +1,1 @@
+"""Any object detector of transformers, as it is or fine-tuned."""

@@ -1,0 +1,66 @@
+"""What a transformers detector's queries say about an image."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torchvision.ops import box_convert
+
+from aldet.datasets.pixels import Pixels
+from aldet.detectors.foreign.predictor import Candidates, ForeignPredictor
+from aldet.detectors.huggingface.inputs import Inputs
+from aldet.detectors.huggingface.network import has_dropout, has_softmax, restore
+from aldet.records.checkpoint import Checkpoint
+from aldet.records.evidence import Need, Request
+from aldet.records.images import Image
+from aldet.runtime.device import on_best_device
+
+
+class HubPredictor(ForeignPredictor):
+    def __init__(self, checkpoint: Checkpoint, image_size: list[int] | None) -> None:
+        super().__init__(checkpoint)
+        self.network = on_best_device(restore(checkpoint)).eval()
+        self.inputs = Inputs(checkpoint, self.network, image_size)
+        self.softmax = has_softmax(self.network.config)
+
+    def pixels(self, root: Path, image: Image) -> Pixels:
+        return self.inputs.pixels(root, image)
+
+    def candidates(self, pixels: Tensor, features: bool = False) -> Candidates:
+        arguments, frames = self.inputs.batch([pixels])
+        outputs = self.network(**arguments)
+        logits = outputs.logits[0].cpu()
+        scores = logits.softmax(dim=1)[:, :-1] if self.softmax else logits.sigmoid()
+        boxes = box_convert(outputs.pred_boxes[0].cpu(), "cxcywh", "xyxy") * frames
+        # YOLOS puts its queries after the image's patches.
+        states = outputs.last_hidden_state[0, -len(logits) :].cpu().numpy() if features else None
+        return Candidates(boxes.numpy(), scores.numpy(), _embedding(outputs).cpu().numpy(), states)
+
+    def sampled(self, pixels: Tensor, request: Request) -> list[Candidates]:
+        if not has_dropout(self.network.config):
+            return super().sampled(pixels, request)
+        samples = []
+        train_but_norms(self.network)
+        for seed in np.random.SeedSequence(request.seed).generate_state(request.passes):
+            torch.manual_seed(int(seed))
+            samples.append(self.candidates(pixels, Need.FEATURES in request.needs))
+        self.network.eval()
+        return samples
+
+
+def train_but_norms(network: nn.Module) -> None:
+    """Dropout is on, and batch norms keep their statistics."""
+    for module in network.train().modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.eval()
+
+
+def _embedding(outputs: Any) -> Tensor:
+    """(D,): the mean of the encoder's output, or of the last layer's where there is no encoder."""
+    encoded = outputs.get("encoder_last_hidden_state", outputs.last_hidden_state)
+    if isinstance(encoded, Tensor):
+        return encoded[0].mean(dim=0)
+    coarsest: Tensor = encoded[-1]  # of a pyramid of (1, D, height, width)
+    return coarsest[0].mean(dim=(1, 2))

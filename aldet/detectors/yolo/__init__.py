@@ -1,0 +1,1 @@
+"""Ultralytics YOLO, an optional extra."""
