@@ -5,6 +5,7 @@ lock file, which DVC rewrites after each stage.
 """
 
 from functools import cache
+from pathlib import Path
 
 from aldet.acquisition.strategies import Strategy, find_strategy
 from aldet.records.files import replacing, save
@@ -26,25 +27,26 @@ def code(study: Study) -> None:
     settings = study.settings
     strategy = strategy_digest(find_strategy(settings.utility, settings.aggregation))
     detector = detector_digest(settings.model.detector)
-    stages = sorted((study.root / "stages").glob("[a-z]*.py"))
     with replacing(study.built("code")) as folder:
-        for stage in stages:
-            digests = stage_digests(stage.read_text("utf-8"), strategy, detector)
-            save(folder / f"{stage.stem}.json", {"modules": digests})
+        for stage, digests in stage_digests(study.root, strategy, detector).items():
+            save(folder / f"{stage}.json", {"modules": digests})
         whole = {"shared": shared_digest(), "strategy": strategy, "detector": detector}
         save(folder / "fingerprint.json", whole)
 
 
-def stage_digests(source: str, strategy: str, detector: str) -> dict[str, str]:
-    """By module, with the digests of the strategy and the detector if the stage uses them."""
-    library = Code({"stage": source})
-    reached = library.reach(["stage"], _follows)
-    digests = library.by_module(reached)
-    if f"{STRATEGIES}.Strategy" in reached:
-        digests["strategy"] = strategy
-    if FAMILIES in reached:
-        digests["detector"] = detector
-    return digests
+def stage_digests(root: Path, strategy: str, detector: str) -> dict[str, dict[str, str]]:
+    """Each stage's digests by module, with the strategy's and the detector's if it uses them."""
+    files = sorted((root / "stages").glob("[a-z]*.py"))
+    library = Code({f"stages/{file.stem}": file.read_text("utf-8") for file in files})
+    stages = {}
+    for stage in (file.stem for file in files):
+        reached = library.reach([f"stages/{stage}"], _follows)
+        stages[stage] = library.by_module(reached)
+        if f"{STRATEGIES}.Strategy" in reached:
+            stages[stage]["strategy"] = strategy
+        if FAMILIES in reached:
+            stages[stage]["detector"] = detector
+    return stages
 
 
 @cache

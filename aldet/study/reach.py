@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from aldet.runtime.digests import LIBRARY, digest
@@ -15,7 +16,9 @@ class Code:
 
     sources: dict[str, str] = field(default_factory=dict)  # of modules outside the library
     library: Path = LIBRARY
-    _modules: dict[str, Module | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.module, self.look_up = cache(self._read), cache(self._look_up)
 
     def reach(
         self, roots: Iterable[str], follows: Callable[[str, str], bool] = lambda user, name: True
@@ -25,7 +28,7 @@ class Code:
         while waiting:
             if (name := waiting.pop()) not in seen:
                 seen.add(name)
-                module, own, parts, uses = self._look_up(name)
+                module, own, parts, uses = self.look_up(name)
                 if parts:
                     found[f"{module}.{own}"] = digest(*parts)
                 waiting += [use for use in uses if follows(module, use)]
@@ -37,19 +40,14 @@ class Code:
             parts[self._split(name)[0]] += [name, each]
         return {module: digest(*each) for module, each in parts.items()}
 
-    def module(self, name: str) -> Module | None:
-        """None for another package's, whose version the environment fixes."""
-        if name not in self._modules:
-            self._modules[name] = self._read(name)
-        return self._modules[name]
-
     def _read(self, name: str) -> Module | None:
+        """None for another package's module, which is not followed."""
         if name in self.sources:
             return parse_module(self.sources[name], "")
         top, *inner = name.split(".")
-        place = self.library.joinpath(*inner)
         if top != self.library.name:
             return None
+        place = self.library.joinpath(*inner)
         if (place / "__init__.py").is_file():
             return parse_module((place / "__init__.py").read_text("utf-8"), name)
         file = place.with_name(f"{place.name}.py")
