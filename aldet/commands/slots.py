@@ -13,19 +13,24 @@ def slots(gpus: list[str], processes: int, jobs: int | None) -> list[dict[str, s
     count = jobs or max(1, len(cards))
     if count == 1:
         return [{}]
-    import torch  # slow to import
-
-    threads = str(max(1, torch.get_num_threads() // count // processes))
-    shared = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", threads)}
+    shared = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS") or _threads(count * processes)}
     return [
         shared | ({"CUDA_VISIBLE_DEVICES": ",".join(cards[n % len(cards)])} if cards else {})
         for n in range(count)
     ]
 
 
-def visible_gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them."""
+def _threads(processes: int) -> str:
     import torch
 
-    count, listed = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return str(max(1, torch.get_num_threads() // processes))
+
+
+def visible_gpus() -> list[str]:
+    """As CUDA_VISIBLE_DEVICES names them."""
+    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) == "":
+        return []
+    import torch  # slow to import
+
+    count = torch.cuda.device_count()
     return listed.split(",")[:count] if listed else [str(n) for n in range(count)]

@@ -31,10 +31,10 @@ COLOURS = {
     "objectness_entropy-p95": "#DDCC77",
     "objectness_entropy-p99": "#88CCEE",
 }
-# The second paper's strategies, in colours of strategies that they seldom meet.
-SSD_COLOURS = {"gmm": "#0072B2", "eff": "#D55E00", "core_set": "#CC79A7", "llal": "#E69F00"}
-SSD_COLOURS |= {"mc25": "#56B4E9", "ensemble": "#332288"}
-SSD_COLOURS |= {"gain": "#009E73"}
+# Strategies that are seldom compared with those above, and so can reuse their colours.
+LATER_COLOURS = {"gmm": "#0072B2", "eff": "#D55E00", "core_set": "#CC79A7", "llal": "#E69F00"}
+LATER_COLOURS |= {"mc25": "#56B4E9", "ensemble": "#332288"}
+LATER_COLOURS |= {"gain": "#009E73"}
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,9 @@ def group(runs: list[tuple[Run, str]]) -> list[Arm]:
 def _colours(strategies: set[str]) -> dict[str, str]:
     """The paper's strategies have the same colour in every report. Others get one that is free."""
     fixed = {name: colour for name, colour in COLOURS.items() if name in strategies}
-    fixed |= {n: c for n, c in SSD_COLOURS.items() if n in strategies and c not in fixed.values()}
+    for name, colour in LATER_COLOURS.items():
+        if name in strategies and colour not in fixed.values():
+            fixed[name] = colour
     free = [colour for colour in [*COLOURS.values(), "#777777"][1:] if colour not in fixed.values()]
     return fixed | dict(zip(sorted(strategies - fixed.keys()), itertools.cycle(free), strict=False))
 
@@ -91,7 +93,7 @@ def _colours(strategies: set[str]) -> dict[str, str]:
 def costs(runs: list[Run]) -> list[str]:
     """The measures of labelling that curves are drawn and judged by."""
     priced = all(run.settings["acquire"].get("unit") == "money" for run in runs)
-    return ["images", "boxes", *["money"] * priced]
+    return ["images", "boxes", "money"] if priced else ["images", "boxes"]
 
 
 def cost_of(run: Run, cycle: Cycle, cost: str) -> float:

@@ -3,6 +3,8 @@
 They are the means of the supplement's Tables 3 to 5, 7 and 8.
 """
 
+from typing import Any
+
 from aldet.records.results import Run
 from aldet.report.fairness import flatten
 
@@ -36,7 +38,6 @@ COMMON = {
     "train.batch": 32,
     "train.frozen": 0,
     "train.class_loss": "type1",
-    "train.augment.ssd": True,
 }
 BY_POOL = {
     5011: {"evaluate.metric": "voc07", "train.min_steps": 120_000},
@@ -50,6 +51,14 @@ def published_curve(run: Run) -> tuple[list[int], list[float]]:
     settings = flatten(run.settings)
     first, batch = settings["acquire.first"], settings["acquire.batch"]
     points = CURVES.get((run.pool_images, first, batch), {}).get(run.strategy)
-    if not points or any(settings[k] != v for k, v in (COMMON | BY_POOL[run.pool_images]).items()):
+    if not points or not _follows_protocol(settings, run.pool_images):
         return [], []
     return [first + cycle * batch for cycle in range(len(points))], [p / 100 for p in points]
+
+
+def _follows_protocol(settings: dict[str, Any], pool_images: int) -> bool:
+    """Another family of detectors lacks some of these keys."""
+    wanted = COMMON | BY_POOL[pool_images]
+    # The one switch among the augmentations turns on the paper's crops and mirroring.
+    crops = any(settings[key] is True for key in settings if key.startswith("train.augment."))
+    return crops and all(settings.get(key) == value for key, value in wanted.items())

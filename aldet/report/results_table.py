@@ -60,7 +60,7 @@ def models(arms: list[Arm]) -> Table:
             arm.label,
             _spread([100 * final.overall.ap50 for final in arm.finals]),
             _spread([100 * final.overall.ap75 for final in arm.finals]),
-            f"{arm.runs[0].parameters / 1e6:.2f}",
+            f"{arm.runs[0].parameters / 1e6:.2f}" if arm.runs[0].parameters else MISSING,
             _spread([1000 * run.forward_seconds for run in arm.runs]),
             _spread([1000 * _scoring_seconds(run) for run in arm.runs if len(run.cycles) > 1]),
         ]
@@ -93,11 +93,10 @@ def _spread(values: list[float]) -> str:
 
 
 def differences(verdicts: list[Verdict]) -> Table:
-    """Each strategy less random, with the interval."""
+    """Each strategy's difference from random, with its interval."""
     header = ["Strategy", *(f"Area by {cost}" for cost in _costs(verdicts))]
-    header += [f"{cost.capitalize()} to reach random's AP50" for cost in _costs(verdicts)] + [
-        "Compute (s)"
-    ]
+    header += [f"{cost.capitalize()} to reach random's AP50" for cost in _costs(verdicts)]
+    header += ["Compute (s)"]
     rows = [
         [
             verdict.label,
@@ -131,7 +130,8 @@ def details(verdict: Verdict) -> str:
 
 
 def _costs(verdicts: list[Verdict]) -> list[str]:
-    return ["images", "boxes", *["money"] * any("money" in each.area for each in verdicts)]
+    priced = any("money" in each.area for each in verdicts)
+    return ["images", "boxes", "money"] if priced else ["images", "boxes"]
 
 
 def _needed(verdict: Verdict) -> str:

@@ -12,6 +12,8 @@ from pathlib import Path
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
+import seaborn as sns
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -96,21 +98,15 @@ def name_rows(ax: Axes, labels: list[str]) -> None:
 
 def number_grid(ax: Axes, table: pd.DataFrame, title: str, colours: str = "Blues") -> None:
     """Fractions, shaded and written out in hundredths."""
-    values = 100 * table.to_numpy(float)
+    values = 100 * table.astype(float).rename(columns=short)
     top = np.nanmax(values, initial=1e-9) * 1.8  # pale enough for black figures
-    edges = [np.arange(side + 1) - 0.5 for side in values.shape]
-    ax.pcolormesh(edges[1], edges[0], values, cmap=colours, vmin=0, vmax=top, ec="white")
-    for (row, column), value in np.ndenumerate(values):
-        if np.isfinite(value):
-            ax.text(
-                column, row, f"{value:.1f}", ha="center", va="center", size=8.5, in_layout=False
-            )
-    names = [short(name) for name in table.columns]
-    ax.set_xticks(range(len(names)), names, rotation=35, ha="right", rotation_mode="anchor")
-    name_rows(ax, list(table.index))
-    ax.set_title(title)
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
+    figures = {"color": "black", "size": 8.5, "in_layout": False}
+    numbers = {"annot": True, "fmt": ".1f", "annot_kws": figures}
+    named = {"xticklabels": True, "yticklabels": True}  # else crowded names are left out
+    sns.heatmap(values, vmin=0, vmax=top, cmap=colours, cbar=False, lw=1, ax=ax, **numbers, **named)
+    ax.set(title=title, xlabel="", ylabel="")
+    ax.tick_params(length=0, rotation=0)
+    setp(ax.get_xticklabels(), rotation=35, ha="right", rotation_mode="anchor")
 
 
 def short(name: str, most: int = 24) -> str:

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 
 from aldet.report.arms import Arm
-from aldet.report.figures.chart import ROW, Chart, name_rows, new_figure, number_grid
+from aldet.report.figures.chart import ROW, Chart, new_figure, number_grid
 
 
 def final_errors(arms: list[Arm]) -> Chart:
@@ -14,8 +15,9 @@ def final_errors(arms: list[Arm]) -> Chart:
     left, right = figure.subplots(1, 2, sharey=True, width_ratios=[1, 1.9])
     for row, arm in enumerate(arms):
         seeds = [final.overall.ap50 for final in arm.finals]
-        left.barh(row, arm.final_ap50, 0.7, color=arm.colour, alpha=0.75)
-        left.plot(seeds, [row] * len(seeds), "o", ms=4, color="white", mec="black")
+        middle = row + 0.5  # of that row of the grid
+        left.barh(middle, arm.final_ap50, 0.7, color=arm.colour, alpha=0.75)
+        left.plot(seeds, [middle] * len(seeds), "o", ms=4, color="white", mec="black")
     left.set(xlabel="AP50", title="Mean, and each seed")
     number_grid(right, shares, "Shares (%)")
     return Chart(
@@ -58,13 +60,12 @@ def relative_cost(arms: list[Arm]) -> Chart | None:
     ap50, boxes = 100 * np.array(list(relative.values())).T
     figure = new_figure("AP50 and boxes against random", arms, 9.5, max(3.4, 1.5 + ROW * len(arms)))
     first, second, scatter = figure.subplots(1, 3, width_ratios=[1, 1, 1.5])
-    colours = [arm.colour for arm in arms]
+    names, colours = list(relative), [arm.colour for arm in arms]
     ap50_label, boxes_label = "Final AP50 (% more)", "Boxes labelled (% more)"
     for ax, values, label in ((first, ap50, ap50_label), (second, boxes, boxes_label)):
-        ax.barh(range(len(arms)), values, 0.7, color=colours)
+        sns.barplot(x=values, y=names, hue=names, palette=colours, saturation=1, width=0.7, ax=ax)
         ax.axvline(0, color="black", linewidth=0.8)
         ax.set_xlabel(label)
-        name_rows(ax, list(relative))
     second.tick_params(labelleft=False)
     scatter.scatter(boxes, ap50, c=colours)
     scatter.grid(True)
@@ -77,7 +78,7 @@ def relative_cost(arms: list[Arm]) -> Chart | None:
     else:
         correlation = "Too few distinct points for a correlation"
     scatter.set(xlabel=boxes_label, ylabel=ap50_label, title=correlation)
-    table = pd.DataFrame({"strategy": list(relative), "ap50_percent": ap50, "boxes_percent": boxes})
+    table = pd.DataFrame({"strategy": names, "ap50_percent": ap50, "boxes_percent": boxes})
     return Chart("cost", f"Does AP follow the number of boxes? {correlation}.", figure, table)
 
 
