@@ -17,7 +17,7 @@ from aldet.detectors.sizing import DataProfile
 from aldet.labelling.labelled import TrainingSet
 from aldet.records.errors import AldetError, first_few
 from aldet.records.sections import ModelSettings, ScoreSettings, TrainSettings
-from aldet.round.checks import check_model, check_training, usable_families
+from aldet.round.checks import check_model, check_training, check_weights, usable_families
 from aldet.round.model_classes import ModelClasses
 from aldet.runtime.scratch import Scratch
 from aldet.study.settings import Settings, load_settings
@@ -86,12 +86,14 @@ def _as_it_is(name: str, choice: ModelChoice, strategy: Strategy) -> Model:
     if _is_ours(name):
         model = Model.open(Path(name))
         check_model(strategy, model.detector.settings, choice.score)
+        check_weights(strategy, model.detector.settings, model.checkpoint)
         return model
     section = model_section(name)
     if choice.settings and choice.settings.model.detector == section["detector"]:
         section = choice.settings.model.model_dump() | section
     settings, _ = _validated(section, {})
     check_model(strategy, settings, choice.score)
+    check_weights(strategy, settings, choice.weights)
     detector = detector_for(settings)
     checkpoint = detector.pretrained(choice.weights)
     if not checkpoint.classes:
@@ -111,6 +113,7 @@ def _trained(
     settings, train = _sections(choice, strategy, labelled)
     check_training(strategy, settings, train, choice.score)
     settings = strategy.model_settings(settings)
+    check_weights(strategy, settings, choice.weights)
     start = detector_for(settings).pretrained(choice.weights)
     job = TrainingJob(
         labelled.images, labelled.labels, train, choice.seed, choice.seed, scratch=scratch

@@ -1,8 +1,11 @@
 """Whether a detector can serve a strategy. This is asked before any training or download."""
 
+from pathlib import Path
+
 from aldet.acquisition.strategies import Strategy
 from aldet.detectors.families import FAMILIES, find_family
 from aldet.detectors.model import detector_for
+from aldet.records.checkpoint import Checkpoint
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Need
 from aldet.records.sections import ModelSettings, ScoreSettings, TrainSettings
@@ -39,6 +42,13 @@ def check_gives(strategy: Strategy, gives: Need, source: str, remedy: str) -> No
             f"{strategy.name} needs {kinds}, which {source} does not give. "
             f"Choose another strategy, or {remedy}."
         )
+
+
+def check_weights(strategy: Strategy, model: ModelSettings, weights: Checkpoint | Path) -> None:
+    """Within a family, some models give less than others. This may download a model's config."""
+    needs = strategy.utility.of_detector
+    lacking = detector_for(model).lacks(needs, weights)
+    check_gives(strategy, needs & ~lacking, "this model", "another model")
 
 
 def check_training(

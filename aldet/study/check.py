@@ -8,7 +8,7 @@ from aldet.acquisition.strategies import find_strategy
 from aldet.datasets.recognise import recognise
 from aldet.records.errors import AldetError, suggest
 from aldet.records.files import save
-from aldet.round.checks import check_training
+from aldet.round.checks import check_training, check_weights
 from aldet.study.folder import BUILD, GENERATED, OWN, Study, original
 from aldet.study.linked import linked_folders
 
@@ -19,6 +19,8 @@ def check(study: Study) -> None:
     check_strategy(study)
     _link_weights(study)
     check_paths(study)
+    strategy = find_strategy(study.settings.utility, study.settings.aggregation)
+    check_weights(strategy, study.settings.model, study.root / "weights")
     # The same bytes each time, so that a changed setting reruns only the stages that read it.
     save(study.built("checked/settings.json"), {})
 

@@ -11,11 +11,15 @@ import torch
 import transformers as hf
 from PIL import Image
 
+from aldet.detectors.families import model_section
 from aldet.detectors.hub import load_config
 from aldet.detectors.model import Model
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Need, Request
 from aldet.records.images import ImageSet
+from aldet.study.check import check
+from aldet.study.folder import Study
+from aldet.study.preset import preset_settings
 from tests.detectors.foreign import check_evidence, detector_named, fitted, images_in, same_weights
 from tests.making import merged
 
@@ -160,6 +164,13 @@ def test_every_sigmoid_head_keeps_the_rows_of_known_classes(kind, folders, image
     for name in heads:
         assert np.array_equal(model.checkpoint.weights[name][:2], start.weights[name][[0, 2]])
     assert all((found.scores[found.classes == 1] < 0.05).all() for found in model.detect(images))
+
+
+def test_a_strategy_that_needs_dropout_is_refused_before_training(folders, tmp_path):
+    model = {"model": model_section(str(folders / "rt_detr"))}
+    with pytest.raises(AldetError, match="needs dropout samples, which this model does not give"):
+        check(Study(tmp_path, preset_settings("demo", model, {"utility": "eiou"})))
+    check(Study(tmp_path, preset_settings("demo", model, {"utility": "entropy"})))
 
 
 def test_random_weights_follow_the_seeds(folders, images):
