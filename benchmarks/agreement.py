@@ -5,36 +5,36 @@ from pathlib import Path
 
 import torch
 
-from aldet.detectors.checkpoint import load_detector
-from aldet.detectors.inference import detect, gather
+from aldet.detectors.model import Model
+from aldet.detectors.networks.family import NetworkDetector
 from aldet.evaluation.evaluate import evaluate
-from aldet.records.evidence import GIVES, Need
+from aldet.records.evidence import Request
 from aldet.records.labels import Labels
 from aldet.records.predictions import Predictions
 from aldet.study.folder import Study
 from aldet.study.preset import preset_settings
 from aldet.study.run import run_study
+from benchmarks.networks import detect
 from benchmarks.results import record
 
 
 def agreement(precision: str) -> dict[str, float]:
     """The AP50 of the demo's first model on the GPU that trained it, and on the CPU in float32."""
     found = {}
-    for kind, gives in GIVES.items():
+    for kind, head in {"faster_rcnn": "plain", "ssd": "gmm"}.items():
         with tempfile.TemporaryDirectory() as folder:
-            head = "gmm" if kind == "ssd" else "plain"
             model = {"detector": kind, "precision": precision, "head": head, "loss_module": True}
             shared = {"processes": min(2, max(1, torch.cuda.device_count()))}  # NCCL, if it can
             changes = {"cycles": 0, "model": model, "train": shared}
             study = Study(Path(folder), preset_settings("demo", changes))
             found[f"{kind}_cuda"] = run_study(study).cycles[0].evaluation.overall.ap50
-            detector, images = load_detector(study.model_file(0)), study.images("test")
-            needs = gives & ~Need.PICTURE
-            list(gather(detector, images.only(images.ids[:2]), needs, passes=2))
-            detector.to("cpu").settings = detector.settings.model_copy(
-                update={"precision": "float32"}
-            )
-            on_cpu = Predictions.collect(images.ids, detect(detector, images))
+            trained, images = Model.open(study.model_file(0)), study.images("test")
+            detector = trained.detector
+            assert isinstance(detector, NetworkDetector)
+            list(trained.evidence(images.only(images.ids[:2]), Request(detector.gives, passes=2)))
+            network = detector.network(trained.checkpoint).cpu()
+            network.settings = network.settings.model_copy(update={"precision": "float32"})
+            on_cpu = Predictions.collect(images.ids, detect(network, images))
             labels = Labels.load(study.labels_file("test"))
             found[f"{kind}_cpu"] = evaluate(labels, on_cpu).overall.ap50
         if abs(found[f"{kind}_cuda"] - found[f"{kind}_cpu"]) > 0.01 or not found[f"{kind}_cpu"]:

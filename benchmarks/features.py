@@ -1,17 +1,17 @@
 """A small frozen-trunk grid with stored features, from an empty store, and with none."""
 
 import io
+import os
 import tempfile
 import time
 from contextlib import redirect_stdout
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import typer
 
 from aldet.commands.jobs import plan
-from aldet.runtime.scratch import Scratch
+from aldet.runtime.store import DEFAULT_LIMIT
 from aldet.study.folder import Study
 from aldet.study.preset import preset_settings
 from benchmarks.grid import run_jobs
@@ -30,18 +30,15 @@ SMALLER: dict[str, Any] = {
 STRATEGIES = ["random", "entropy", "gain"]
 
 
-class Recomputing(Study):
-    def workspace(self, step: str, cycle: int) -> Scratch:
-        return replace(super().scratch(step, cycle), features=None)
-
-
 def main() -> None:
     settings, seconds, ap50 = preset_settings("bdd100k-small", SMALLER), {}, {}
     jobs = plan(settings, STRATEGIES, [0], {})
-    for name, kind in {"stored": Study, "recomputed": Recomputing}.items():
+    for name, limit in {"stored": DEFAULT_LIMIT, "recomputed": 0}.items():
         with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
+            os.environ["ALDET_FEATURES"] = str(Path(folder, "features"))
+            os.environ["ALDET_FEATURES_GB"] = str(limit)
             began = time.perf_counter()
-            runs = [run for _, run in run_jobs(kind(Path(folder), settings), jobs)]
+            runs = [run for _, run in run_jobs(Study(Path(folder), settings), jobs)]
             seconds[name] = round(time.perf_counter() - began, 1)
         ap50[name] = [round(run.cycles[-1].evaluation.overall.ap50, 4) for run in runs]
     ratio = round(seconds["recomputed"] / seconds["stored"], 2)

@@ -12,15 +12,16 @@ import torch
 import typer
 from torch.utils.flop_counter import FlopCounterMode
 
-from aldet.detectors.networks.network import Detector
-from aldet.detectors.inference import detect, gather
-from aldet.records.evidence import Need
+from aldet.detectors.networks.inference import NetworkPredictor
+from aldet.detectors.networks.network import Network
+from aldet.detectors.networks.objective import train_network
+from aldet.records.evidence import Need, Request
 from aldet.records.images import ImageSet
 from aldet.study.preset import preset_settings
-from aldet.training.loop import fit
 from benchmarks.frames import frames
+from benchmarks.networks import detect
 from benchmarks.results import FILE, finished, record
-from benchmarks.scoring import busy_detector
+from benchmarks.scoring import busy_network
 from benchmarks.training import our_training, paper_case
 
 POOL, TEST = 60_000, 10_000
@@ -28,20 +29,20 @@ POOL, TEST = 60_000, 10_000
 
 def preset_training(pool: ImageSet) -> tuple[float, float]:
     """Images a second and peak GB with the preset's own batch and augmentation, within 24 GB."""
-    detector, lesson = paper_case(pool, "mixed")
+    network, job = paper_case(pool, "mixed")
     settings = preset_settings("bdd100k", {"train": {"epochs": 1}}).train
     total = torch.cuda.get_device_properties().total_memory
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
     torch.cuda.set_per_process_memory_fraction(min(1.0, 23e9 / total))  # 1 GB is CUDA's own
-    seconds = our_training(detector, replace(lesson, settings=settings))
+    seconds = our_training(network, replace(job, settings=settings))
     torch.cuda.set_per_process_memory_fraction(1.0)
     return len(pool) / seconds, round(torch.cuda.max_memory_reserved() / 1e9, 1)
 
 
-def peak_flops(detector: Detector, side: int = 8192) -> float:
+def peak_flops(network: Network, side: int = 8192) -> float:
     """Of a large matrix product, in the model's precision."""
-    matrix = torch.randn(side, side, device=detector.device, dtype=detector.dtype)
+    matrix = torch.randn(side, side, device=network.device, dtype=network.dtype)
     for repeats in (5, 50):  # the first warm it up
         began = finished()
         for _ in range(repeats):
@@ -52,9 +53,10 @@ def peak_flops(detector: Detector, side: int = 8192) -> float:
 def flops_an_image(pool: ImageSet) -> dict[str, float]:
     few = ImageSet(pool.root, pool.images[:2])
     with FlopCounterMode(display=False) as training:
-        fit(*paper_case(few, "mixed"), seed=0)
+        train_network(*paper_case(few, "mixed"))
+    predictor = NetworkPredictor(busy_network("mixed"))
     with FlopCounterMode(display=False) as scoring:
-        list(gather(busy_detector("mixed"), few, Need.DETECTIONS, passes=10))
+        list(predictor.evidence(few, Request(Need.DETECTIONS, passes=10)))
     return {"training": training.get_total_flops() / 2, "scoring": scoring.get_total_flops() / 2}
 
 
@@ -77,16 +79,16 @@ def main(images: Path | None = None, count: int = 2000) -> None:
     stored = json.loads(FILE.read_text())
     with frames(images, count) as pool:
         training, memory = preset_training(pool)
-        detector, flops = busy_detector("mixed"), flops_an_image(pool)
+        network, flops = busy_network("mixed"), flops_an_image(pool)
         for _ in range(2):
             began = finished()
-            list(detect(detector, pool))
+            list(detect(network, pool))
         rates = {
             "detecting": len(pool) / (finished() - began),
             "training": training,
             "scoring": 1 / stored["scoring_mixed"]["seconds_per_image"]["aldet"],
         }
-        peak = peak_flops(detector)
+        peak = peak_flops(network)
     results = {
         "images_per_second": rates,
         "peak_tflops": round(peak / 1e12),

@@ -6,7 +6,6 @@ weights stands a detector trained on other frames with three classes. As with CO
 predictors are then replaced.
 """
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +13,15 @@ import numpy as np
 import typer
 
 from aldet.datasets.splits import make_splits
-from aldet.detectors.networks.network import Detector, on_best_device
-from aldet.detectors.inference import detect
-from aldet.detectors.pretrained import Weights, fetch, start
+from aldet.detectors.model import Model, detector_for
+from aldet.detectors.networks.settings import NetworkTraining
 from aldet.evaluation.evaluate import evaluate
+from aldet.records.checkpoint import Checkpoint
 from aldet.records.images import ImageSet
 from aldet.records.predictions import Predictions
-from aldet.records.sections import ClassSet, TrainSettings
-from aldet.runtime.scratch import Scratch
+from aldet.records.sections import ClassSet
 from aldet.study.preset import preset_settings
-from aldet.training.loop import Lesson, fit
+from aldet.training.job import TrainingJob
 from benchmarks.results import record
 
 SMALLER: dict[str, Any] = {
@@ -50,19 +48,20 @@ PACKAGE_EPS = 1e-5
 
 
 def main(data: Path) -> None:
-    settings, store = preset_settings("bdd100k", SMALLER), tempfile.TemporaryDirectory()
+    settings = preset_settings("bdd100k", SMALLER)
+    preset = settings.train
+    assert isinstance(preset, NetworkTraining)
 
     def train(
-        classes: ClassSet, half: int, weights: Weights, recipe: TrainSettings
-    ) -> tuple[Detector, dict[str, float]]:
+        classes: ClassSet, half: int, start: Checkpoint, recipe: NetworkTraining
+    ) -> tuple[Model, dict[str, float]]:
         splits = make_splits(data, classes, settings.split)
         pool = ImageSet(data, splits.manifest.pool[half::2])
         val = ImageSet(data, splits.manifest.val)
-        detector = on_best_device(start(settings.model, splits.manifest.classes, weights, seed=0))
-        work = Scratch(features=Path(store.name))
-        lesson = Lesson(pool, splits.labels["pool"].only(pool.ids), recipe, work=work)
-        losses = fit(detector, lesson, seed=0).losses
-        found = Predictions.collect(val.ids, detect(detector, val))
+        job = TrainingJob(pool, splits.labels["pool"].only(pool.ids), recipe)
+        model = Model.train(settings.model, start, job)
+        losses = job.history.losses
+        found = Predictions.collect(val.ids, model.detect(val))
         ap50 = evaluate(splits.labels["val"], found).classes["car" if half else "vehicle"].ap50
         epoch = len(losses) // recipe.epochs
         result = {
@@ -72,17 +71,15 @@ def main(data: Path) -> None:
             "car_ap50" if half else "vehicle_ap50": round(ap50, 3),
         }
         print(f"rate {recipe.lr:g}, eps {recipe.eps:g}: {result}", flush=True)
-        return detector, result
+        return model, result
 
-    imagenet = fetch(settings.model, Path())
-    stand_in, results = train("three", 0, imagenet, settings.train.model_copy(update=STAND_IN))
-    weights = {k: v for k, v in stand_in.state_dict().items() if "box_predictor" not in k}
-    arms = {
-        f"eps {eps:g}": train("paper", 1, weights, settings.train.model_copy(update={"eps": eps}))[
-            1
-        ]
-        for eps in (settings.train.eps, PACKAGE_EPS)
-    }
+    imagenet = detector_for(settings.model).pretrained(Path())
+    stand_in, results = train("three", 0, imagenet, preset.model_copy(update=STAND_IN))
+    weights = {k: v for k, v in stand_in.checkpoint.weights.items() if "box_predictor" not in k}
+    arms = {}
+    for eps in (preset.eps, PACKAGE_EPS):
+        recipe = preset.model_copy(update={"eps": eps})
+        _, arms[f"eps {eps:g}"] = train("paper", 1, Checkpoint(weights), recipe)
     record("optimiser", {"stand_in": results, **arms})
 
 

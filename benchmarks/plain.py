@@ -11,13 +11,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from aldet.detectors.networks.backbones import AbsorbedNorm, NormedConv
+from aldet.detectors.networks.backbones import built_in_backbone
 from aldet.detectors.networks.inputs import in_order, sizes_of, stream
 from aldet.detectors.rcnn.decode import Proposals, decode_detections
 from aldet.detectors.rcnn.network import Rcnn
 from aldet.detectors.rcnn.thinned import Masks
 from aldet.records.evidence import Evidence
 from aldet.records.images import ImageSet
+from aldet.runtime.device import on_best_device
 
 
 class FixedDropout(nn.Module):
@@ -33,14 +34,13 @@ class FixedDropout(nn.Module):
         return x * mask.view(-1, *[1] * (x.ndim - 2))
 
 
-def plain_network(detector: Rcnn) -> Rcnn:
+def plain_network(network: Rcnn) -> Rcnn:
     """A copy whose backbone has torchvision's own layers again."""
-    plain = copy.deepcopy(detector)
+    plain = copy.deepcopy(network)
+    plain.backbone.body = built_in_backbone(network.settings, absorb=False)
+    plain.body.load_state_dict(network.body.state_dict())
     plain.eval()
-    for module in plain.body.modules():
-        if isinstance(module, NormedConv | AbsorbedNorm):
-            module.__class__ = type(module).__mro__[1]
-    return plain
+    return on_best_device(plain)
 
 
 def apply_masks(plain: Rcnn, masks: Masks) -> None:
@@ -50,11 +50,11 @@ def apply_masks(plain: Rcnn, masks: Masks) -> None:
 
 
 @torch.inference_mode()
-def plain_gather(
+def plain_evidence(
     plain: Rcnn, images: ImageSet, masks: list[Masks], trunk_once: bool
 ) -> Iterator[Evidence]:
     """Each image's samples, with boxes in the canvas's pixels."""
-    heads = plain.roi_heads
+    heads, most = plain.roi_heads, plain.max_detections
     for batch in stream(plain, images, in_order(plain, len(images))):
         sizes, features, samples = sizes_of(batch), None, []
         for each in masks:
@@ -67,5 +67,5 @@ def plain_gather(
                 rois = heads.box_roi_pool(features, list(boxes), sizes)
                 logits, offsets = heads.box_predictor(heads.box_head(rois))
             real = Proposals(boxes, boxes[..., 2] > 0)
-            samples.append(decode_detections(logits.float(), offsets.float(), real, sizes))
+            samples.append(decode_detections(logits.float(), offsets.float(), real, sizes, most))
         yield from (Evidence(of_image) for of_image in zip(*samples, strict=True))

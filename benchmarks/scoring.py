@@ -11,41 +11,40 @@ import typer
 
 from aldet.acquisition.strategies import find_strategy
 from aldet.datasets.classes import PAPER
-from aldet.detectors.networks.network import on_best_device
-from aldet.detectors.inference import gather
-from aldet.detectors.pretrained import fetch, start
+from aldet.detectors.networks.inference import NetworkPredictor
 from aldet.detectors.rcnn.network import Rcnn
 from aldet.detectors.rcnn.thinned import draw_masks
-from aldet.records.evidence import Evidence
+from aldet.records.evidence import Evidence, Request
 from aldet.records.images import ImageSet
 from aldet.study.preset import preset_settings
 from benchmarks.frames import frames
-from benchmarks.plain import plain_gather, plain_network
+from benchmarks.networks import pretrained_network
+from benchmarks.plain import plain_evidence, plain_network
 from benchmarks.results import record
 
 MIN_DETECTIONS = 50
 GPU = torch.cuda.is_available()
 
 
-def busy_detector(precision: str) -> Rcnn:
+def busy_network(precision: str) -> Rcnn:
     """Timing needs no trained heads, only as many boxes as trained ones give."""
     changes = {"model": {"weights": "imagenet", "precision": precision}}
     model = preset_settings("bdd100k", changes).model
-    detector = start(model, PAPER, fetch(model, Path()), seed=0)
-    assert isinstance(detector, Rcnn)
+    network = pretrained_network(model, PAPER)
+    assert isinstance(network, Rcnn)
     with torch.no_grad():  # most proposals are background, as after training
-        detector.roi_heads.box_predictor.cls_score.bias[0] = 3.0
-    on_best_device(detector)
-    return detector
+        network.roi_heads.box_predictor.cls_score.bias[0] = 3.0
+    return network
 
 
 def measure(pool: ImageSet, rounds: int, precision: str) -> dict[str, object]:
-    detector, bald = busy_detector(precision), find_strategy("bald")
-    plain, masks = plain_network(detector), draw_masks(detector.settings, 10, seed=0)
+    network, bald = busy_network(precision), find_strategy("bald")
+    plain, masks = plain_network(network), draw_masks(network.settings, 10, seed=0)
+    predictor, request = NetworkPredictor(network), Request(bald.utility.needs, len(masks))
     ways: dict[str, Callable[[ImageSet], Iterator[Evidence]]] = {
-        "aldet": lambda images: gather(detector, images, bald.utility.needs, len(masks), seed=0),
-        "cached_trunk": lambda images: plain_gather(plain, images, masks, trunk_once=True),
-        "full_passes": lambda images: plain_gather(plain, images, masks, trunk_once=False),
+        "aldet": lambda images: predictor.evidence(images, request),
+        "cached_trunk": lambda images: plain_evidence(plain, images, masks, trunk_once=True),
+        "full_passes": lambda images: plain_evidence(plain, images, masks, trunk_once=False),
     }
     for name in ("aldet", "cached_trunk"):  # these warm up every kernel of all three
         list(ways[name](pool.only(pool.ids[: 8 if GPU else 1])))
@@ -73,7 +72,7 @@ def measure(pool: ImageSet, rounds: int, precision: str) -> dict[str, object]:
         "fewest_detections_in_a_pass": min(counts),
         "images": len(pool),
         "rounds": rounds,
-        "precision": str(detector.dtype).removeprefix("torch."),
+        "precision": str(network.dtype).removeprefix("torch."),
     }
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import torch
 import typer
+from aldet.detectors.inference import gather
+from aldet.detectors.pretrained import Weights, fetch, start
 
 from aldet.acquisition.rounds import Round
 from aldet.acquisition.strategies import find_strategy
 from aldet.detectors.networks.network import Detector, on_best_device
-from aldet.detectors.inference import gather
-from aldet.detectors.pretrained import Weights, fetch, start
 from aldet.detectors.ssd.network import Ssd
 from aldet.records.budget import Budget
 from aldet.records.evidence import Need

@@ -1,5 +1,6 @@
 """The folder of stored features, which all of a user's studies and rounds share."""
 
+import math
 import os
 import re
 import shutil
@@ -16,7 +17,9 @@ GB = 10**9
 DEFAULT_LIMIT = 20  # GB
 LEAVE_FREE = 0.1  # of the disk
 IN_USE = 3600  # seconds since an entry was read. Dropping newer ones would make a big pool thrash.
-ENTRY = re.compile(r"[0-9a-f]{16}\.aldet-features")  # nothing else in the folder is ever deleted
+RECOUNT_AFTER = 0.02  # of the limit, once it is written: other processes may be writing too
+# Nothing else in the folder is ever deleted. A killed process can leave a partial one.
+ENTRY = re.compile(r"(\.partial-\d+-)?[0-9a-f]{16}\.aldet-features")
 
 
 def store_folder() -> Path:
@@ -37,7 +40,8 @@ class Store:
 
     def __init__(self) -> None:
         self.folder, self.limit = store_folder(), store_limit()
-        self._size: int | None = None
+        self._size = 0
+        self._written = math.inf  # since the entries were last counted
         self._idle: list[tuple[float, int, Path]] = []  # the longest unused last
 
     def path(self, key: str) -> Path:
@@ -52,8 +56,9 @@ class Store:
         return found
 
     def read(self, key: str) -> bytes | None:
-        try:
+        with suppress(OSError):  # a store may be read-only
             os.utime(self.path(key))
+        try:
             return self.path(key).read_bytes()
         except OSError:
             return None
@@ -73,9 +78,9 @@ class Store:
         if needed > self.limit:
             return False
         self.folder.mkdir(parents=True, exist_ok=True)
-        if self._size is None:
+        if self._written + needed > RECOUNT_AFTER * self.limit:
             entries = sorted(self.entries(), reverse=True)
-            self._size = sum(size for _, size, _ in entries)
+            self._size, self._written = sum(size for _, size, _ in entries), 0
             self._idle = [each for each in entries if each[0] < time.time() - IN_USE]
         disk = shutil.disk_usage(self.folder)
         limit = min(self.limit, self._size + disk.free - LEAVE_FREE * (disk.used + disk.free))
@@ -87,4 +92,5 @@ class Store:
         if self._size + needed > limit:
             return False
         self._size += needed
+        self._written += needed
         return True

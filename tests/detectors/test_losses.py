@@ -7,16 +7,20 @@ import pytest
 import torch
 from torch.testing import assert_close
 from torchvision import models
+from torchvision.models._utils import IntermediateLayerGetter
+from torchvision.models.detection import _utils
 from torchvision.models.detection._utils import Matcher
 from torchvision.ops import FrozenBatchNorm2d, box_iou, nms
 
 from aldet.detectors import nms as grouped
-from aldet.detectors.networks.backbones import build_body
-from aldet.detectors.networks.network import has_bfloat16, on_best_device
-from aldet.detectors.pretrained import start
+from aldet.detectors.networks.backbones import built_in_backbone
+from aldet.detectors.networks.box_coder import BoxCoder
+from aldet.detectors.networks.norms import NormedConv, absorb_frozen_norms
 from aldet.detectors.rcnn import anchors, decode
 from aldet.detectors.rcnn.decode import Proposals
 from aldet.detectors.rcnn.losses import sample_rois
+from aldet.runtime.device import has_bfloat16
+from tests.detectors.making import start, target_of
 from tests.making import PAPER_SHAPE, tiny_settings
 
 
@@ -29,10 +33,9 @@ def random_boxes(count, seed, size=(256, 144)):
 
 def case(counts, **model):
     settings = tiny_settings(model=PAPER_SHAPE | model, train={"rois": 10**4})
-    detector = on_best_device(start(settings.model, ["a", "b", "c"], {}, seed=0))
+    detector = start(settings.model, ["a", "b", "c"])
     targets = [
-        {"boxes": random_boxes(n, seed), "labels": torch.arange(n) % 3 + 1}
-        for seed, n in enumerate(counts)
+        target_of(random_boxes(n, seed), torch.arange(n) % 3 + 1) for seed, n in enumerate(counts)
     ]
     with torch.no_grad():  # spread the scores, so that rounding cannot reorder them
         if "detector" not in model:
@@ -73,7 +76,7 @@ def test_anchors_match_as_in_torchvision_and_are_sampled_by_its_rule(seed):
     found[matches.not_negative], found[matches.positive] = -2, matches.objects
     np.testing.assert_array_equal(found, expected)
 
-    drawn, labels, truth = grid.sample(boxes.numpy(), np.random.default_rng(0))
+    drawn, labels, truth = grid.sample(boxes.numpy(), np.zeros((0, 4)), np.random.default_rng(0))
     assert len(set(drawn)) == 256
     assert (labels == 1).sum() == min(128, (expected >= 0).sum())
     assert set(expected[drawn[labels == 0]]) == {-1}
@@ -81,7 +84,7 @@ def test_anchors_match_as_in_torchvision_and_are_sampled_by_its_rule(seed):
 
 
 def test_at_most_a_quarter_of_the_rois_are_objects():
-    targets = [{"boxes": random_boxes(n, n), "labels": torch.ones(n).long()} for n in (20, 1, 0)]
+    targets = [target_of(random_boxes(n, n), [1] * n) for n in (20, 1, 0)]
     far = (random_boxes(40, 0) + 500).expand(3, -1, -1)
     real = torch.arange(40) < torch.tensor([[40], [40], [5]])
     _, labels, _ = sample_rois(Proposals(far, real), targets, 16)
@@ -105,17 +108,35 @@ def test_suppression_is_the_same_however_many_groups_share_a_call(monkeypatch, a
 
 
 def test_absorbed_norms_give_the_plain_resnets_output_and_gradient():
-    ours, *_ = build_body(tiny_settings(model=PAPER_SHAPE | {"weights": "imagenet"}).model)
+    ours = built_in_backbone(tiny_settings(model=PAPER_SHAPE | {"weights": "imagenet"}).model)
     for statistic in ours.buffers():
         statistic.uniform_(0.5, 1)
-    plain = models.resnet18(norm_layer=FrozenBatchNorm2d)
+    plain = IntermediateLayerGetter(models.resnet18(norm_layer=FrozenBatchNorm2d), {"layer4": "3"})
     plain.load_state_dict(ours.state_dict())
     x = torch.randn(2, 3, 64, 64).double()
     outputs = [copy.deepcopy(ours).double(), plain.double()]
-    results = [each(x).square().mean() for each in outputs]
+    results = [each(x)["3"].square().mean() for each in outputs]
     assert_close(*results)
     sum(results).backward()
     assert_close(*([p.grad for p in each.parameters()] for each in outputs))
+
+
+def test_an_absorbed_norm_keeps_groups_dilation_bias_and_names():
+    conv = torch.nn.Conv2d(4, 6, 3, stride=2, padding=2, dilation=2, groups=2)
+    plain = torch.nn.Sequential(conv, FrozenBatchNorm2d(6))
+    for statistic in plain.buffers():
+        statistic.uniform_(0.5, 2)
+    absorb_frozen_norms(ours := copy.deepcopy(plain))
+    assert isinstance(ours[0], NormedConv)
+    assert_close(ours.state_dict(), plain.state_dict())
+    assert_close(ours(x := torch.randn(1, 4, 9, 9)), plain(x))
+
+
+def test_the_box_coder_gives_torchvisions_bits():
+    ours, theirs = BoxCoder(10.0, 5.0), _utils.BoxCoder((10.0, 10.0, 5.0, 5.0))
+    boxes, around, offsets = random_boxes(999, 0), random_boxes(999, 1), 15 * torch.randn(999, 4)
+    assert ours.encode(boxes, around).equal(theirs.encode_single(boxes, around))
+    assert ours.decode(offsets, around).equal(theirs.decode_single(offsets, around))
 
 
 @pytest.mark.skipif(not has_bfloat16("cpu"), reason="mixed precision is float32 on this CPU")
@@ -133,7 +154,7 @@ def test_only_suppression_makes_the_host_wait_for_the_device(monkeypatch):
     """The meta device has no values, so reading one back, or mixing devices, is an error."""
     detector, body, *batch = case((7, 0))
     grid, every = detector.anchors(detector.maps(body))
-    monkeypatch.setattr(decode, "survivors", lambda boxes, scores, groups, _: groups >= 0)
+    monkeypatch.setattr(decode, "nms_mask", lambda boxes, scores, groups, _: groups >= 0)
     detector.to("meta")._anchors = grid, every.to("meta")
     detector.mixed = lambda: torch.autocast("cpu", enabled=False)
     pixels = [torch.zeros(3, 144, 256, dtype=torch.uint8)] * 2

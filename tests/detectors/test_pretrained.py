@@ -10,9 +10,10 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import FrozenBatchNorm2d
 
 from aldet.datasets.classes import PAPER
-from aldet.detectors.pretrained import fetch, start
+from aldet.detectors.model import detector_for
 from aldet.records.errors import AldetError
 from aldet.study.preset import preset_settings
+from tests.detectors.making import start
 from tests.making import tiny_settings
 
 COCO = type(FasterRCNN_ResNet50_FPN_Weights.COCO_V1)
@@ -39,7 +40,7 @@ def legacy(state):
 def test_a_stock_state_dict_loads_but_for_its_predictors(stock, tmp_path, names):
     torch.save(names(stock.state_dict()), tmp_path / "mine.pth")
     model = preset_settings("bdd100k", {"model": {"weights": "mine.pth"}}).model
-    detector = start(model, PAPER, fetch(model, tmp_path), seed=0)
+    detector = start(model, PAPER, folder=tmp_path)
     ours, theirs = detector.state_dict(), stock.state_dict()
     assert ours.keys() - theirs.keys() == {"mean", "std"}
     assert all(ours[key].equal(theirs[key]) for key in theirs if "box_predictor" not in key)
@@ -54,7 +55,7 @@ def test_coco_weights_give_torchvisions_features(stock, tmp_path, monkeypatch):
         if isinstance(module, FrozenBatchNorm2d):
             monkeypatch.setattr(module, "eps", 0.0)  # as torchvision does for these weights
     model, image = preset_settings("bdd100k").model, torch.randn(1, 3, 64, 64)
-    detector = start(model, PAPER, fetch(model, tmp_path), seed=0)
+    detector = start(model, PAPER, folder=tmp_path)
     with torch.no_grad():
         assert_close(detector.backbone(image), stock.backbone(image))
 
@@ -65,23 +66,23 @@ def test_a_failed_download_is_an_error(tmp_path, monkeypatch, preset):
         raise urllib.error.URLError("no route")
 
     monkeypatch.setattr(COCO, "get_state_dict", offline)
-    monkeypatch.setattr("timm.create_model", offline)
+    monkeypatch.setattr("aldet.detectors.networks.timm_backbone.hf_hub_download", offline)
     with pytest.raises(AldetError, match=r"could not be downloaded.*weights/"):
-        fetch(preset_settings(preset).model, tmp_path)
+        detector_for(preset_settings(preset).model).pretrained(tmp_path)
 
 
 def test_a_classifier_gives_the_backbone_only_if_it_is_the_same_resnet(tmp_path):
     model = tiny_settings(model={"backbone": "resnet18", "weights": "mine.pth"}).model
     torch.save(state := resnet18().state_dict(), tmp_path / "mine.pth")
-    body = start(model, ["a"], fetch(model, tmp_path), seed=0).backbone.body
+    body = start(model, ["a"], folder=tmp_path).backbone.body
     assert body.layer3[1].conv2.weight.equal(state["layer3.1.conv2.weight"])
     for wrong in (resnet34().state_dict(), {"other": torch.zeros(1)}):
         torch.save(wrong, tmp_path / "mine.pth")
-        with pytest.raises(AldetError, match="do not fit the model"):
-            fetch(model, tmp_path)
+        with pytest.raises(AldetError, match="mine.pth do not fit"):
+            detector_for(model).pretrained(tmp_path)
 
 
 def test_a_file_that_holds_code_is_not_loaded(tmp_path):
     torch.save(torch.nn.Linear(1, 1), tmp_path / "mine.pth")
     with pytest.raises(AldetError, match="not a readable state dict"):
-        fetch(tiny_settings(model={"weights": "mine.pth"}).model, tmp_path)
+        detector_for(tiny_settings(model={"weights": "mine.pth"}).model).pretrained(tmp_path)

@@ -4,27 +4,26 @@ import torch
 from torch.testing import assert_close
 from torchvision.ops import MultiScaleRoIAlign
 
-from aldet.detectors.networks.network import on_best_device
-from aldet.detectors.checkpoint import load_detector
-from aldet.detectors.inference import detect, gather
+from aldet.detectors.model import Model
 from aldet.detectors.networks.inputs import sizes_of, stream
-from aldet.detectors.pretrained import start
 from aldet.detectors.rcnn.roi_align import Pyramid
 from aldet.detectors.rcnn.thinned import draw_masks
 from aldet.records.evidence import Need
 from benchmarks.plain import apply_masks, plain_network
+from tests.detectors.making import detect, evidence_of, start
 from tests.making import PAPER_SHAPE, tiny_settings
 
 
 @pytest.fixture(params=["trained", "the paper's shape"])
 def detector(request, finished):
     if request.param == "trained":
-        return load_detector(finished.model_file(1))
-    detector = start(tiny_settings(model=PAPER_SHAPE).model, ["a", "b", "c"], {}, seed=0)
+        model = Model.open(finished.model_file(1))
+        return model.detector.network(model.checkpoint)
+    detector = start(tiny_settings(model=PAPER_SHAPE).model, ["a", "b", "c"], seed=0)
     with torch.no_grad():  # spread the scores, so that rounding cannot reorder them
         detector.rpn.head.cls_logits.weight *= 30
         detector.roi_heads.box_predictor.cls_score.weight *= 30
-    return on_best_device(detector)
+    return detector
 
 
 @torch.no_grad()
@@ -46,7 +45,7 @@ def assert_same(ours, theirs, scale):
 def test_thinned_heads_equal_the_plain_masked_network(detector, finished):
     images = finished.images("val")
     masks, plain = draw_masks(detector.settings, 3, seed=1), plain_network(detector)
-    found = list(gather(detector, images, Need.DETECTIONS | Need.OBJECTNESS, passes=3, seed=1))
+    found = list(evidence_of(detector, images, Need.DETECTIONS | Need.OBJECTNESS, passes=3, seed=1))
     (batch,) = stream(detector, images, [list(range(len(images)))])
     for sample, each in enumerate(masks):
         apply_masks(plain, each)
@@ -68,8 +67,8 @@ def test_detection_equals_torchvisions_with_dropout_off(detector, finished):
 
 
 def test_the_papers_shape_has_15_maps_without_padding_and_needs_no_boxes_for_them(finished):
-    detector = start(tiny_settings(model=PAPER_SHAPE).model, ["a"], {}, seed=0)
-    evidence = next(gather(detector, finished.images("val"), Need.OBJECTNESS, passes=2))
+    detector = start(tiny_settings(model=PAPER_SHAPE).model, ["a"], seed=0)
+    evidence = next(evidence_of(detector, finished.images("val"), Need.OBJECTNESS, passes=2))
     # The canvas is 160 high, but the image only 144.
     cells = [(36, 64), (18, 32), (9, 16), (5, 8), (3, 4)]
     assert [level.shape for level in evidence.objectness] == [(2, 3, *each) for each in cells]

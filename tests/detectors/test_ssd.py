@@ -11,22 +11,24 @@ from pytest import approx
 from torch.testing import assert_close
 from torchvision.models import vgg16
 from torchvision.models.detection import ssd300_vgg16
+from torchvision.models.detection._utils import SSDMatcher
 from torchvision.ops import box_iou
 
 from aldet.datasets.examine import describe
 from aldet.datasets.raw import RawBox, RawFrame
-from aldet.detectors.build import build
-from aldet.detectors.inference import detect, gather
+from aldet.detectors.model import Model, detector_for
 from aldet.detectors.networks.inputs import stream
 from aldet.detectors.networks.learning_loss import ranking_loss
-from aldet.detectors.pretrained import fetch, start
-from aldet.detectors.ssd.evidence import SsdReader
+from aldet.detectors.ssd.evidence import SsdHeads
 from aldet.detectors.ssd.heads import Layout, Mixture
 from aldet.detectors.ssd.losses import class_loss, location_loss, multibox_loss
-from aldet.records.evidence import Need
+from aldet.detectors.ssd.network import assign
+from aldet.records.checkpoint import Checkpoint
+from aldet.records.evidence import Need, Request
 from aldet.records.images import ImageSet
 from aldet.study.preset import preset_settings
-from aldet.training.loop import Lesson, train_model
+from aldet.training.job import TrainingJob
+from tests.detectors.making import detect, evidence_of, start, target_of
 from tests.making import labels_of, tiny_settings
 
 LN3 = math.log(3)
@@ -34,7 +36,7 @@ VOC_CLASSES = [str(n) for n in range(20)]
 
 
 def vgg_ssd(**model):
-    return build(preset_settings("voc07", {"model": model}).model, VOC_CLASSES)
+    return detector_for(preset_settings("voc07", {"model": model}).model).build(VOC_CLASSES, {})
 
 
 def light(**model):
@@ -71,7 +73,7 @@ def test_the_default_boxes(side, anchors, smallest):
 def test_a_vgg_classifier_gives_the_body_with_thinned_fc_layers(tmp_path):
     torch.save(state := vgg16(init_weights=False).state_dict(), tmp_path / "vgg.pth")
     model = preset_settings("voc07", {"model": {"weights": "vgg.pth"}}).model
-    body = start(model, ["a"], fetch(model, tmp_path), seed=0).body
+    body = start(model, ["a"], folder=tmp_path).body
     *_, conv5_3, fc6, fc7 = (m for m in body.modules() if isinstance(m, torch.nn.Conv2d))
     assert conv5_3.weight.equal(state["features.28.weight"])
     assert fc6.weight[1, 2, 1, 2] == state["classifier.0.weight"][4, 2 * 49 + 3 * 7 + 6]
@@ -83,7 +85,7 @@ def test_the_plain_loss_is_torchvisions():
     ours, maps = vgg_ssd(), [38, 19, 10, 5, 3, 1]
     maps = [torch.randn(2, c, n, n) for c, n in zip(ours.backbone.widths, maps, strict=True)]
     boxes = torch.tensor([[10.0, 20, 110, 90], [150, 100, 290, 280], [5, 5, 15, 12]])
-    targets = [{"boxes": boxes[:n], "labels": torch.tensor([3, 7, 1])[:n]} for n in (3, 0)]
+    targets = [target_of(boxes[:n], [3, 7, 1][:n]) for n in (3, 0)]
     loss, _ = ours.detection_loss(maps, [], targets, preset_settings("voc07").train)
 
     stock = ssd300_vgg16(weights_backbone=None, num_classes=21)
@@ -91,6 +93,17 @@ def test_the_plain_loss_is_torchvisions():
     matched = [stock.proposal_matcher(box_iou(boxes, anchors)), torch.full((len(anchors),), -1)]
     outputs = {"bbox_regression": raw[..., :4], "cls_logits": raw[..., 4:]}
     assert_close(loss, sum(stock.compute_loss(targets, outputs, [anchors] * 2, matched).values()))
+
+
+def test_a_batch_is_matched_as_torchvision_matches_each_image():
+    torch.manual_seed(0)
+    corners = torch.randint(60, (500, 2)).float()
+    boxes = torch.cat([corners, corners + torch.randint(1, 40, (500, 2))], dim=1)
+    anchors, objects = boxes[:450], [boxes[450:], boxes[:0], boxes[[460, 460, 7]]]
+    y, offsets = assign([target_of(each, range(1, len(each) + 1)) for each in objects], anchors)
+    assert not y[1].any() and len(offsets) == (y > 0).sum()
+    for row in (0, 2):
+        assert y[row].equal(SSDMatcher(0.5)(box_iou(objects[row], anchors)) + 1)
 
 
 # One anchor with two components, weighted 1/4 and 3/4. Their means are 0 and 2 with variance 1/2,
@@ -158,9 +171,9 @@ def test_the_ranking_loss():
 
 @torch.no_grad()
 def test_shared_dropout_samples_equal_one_whole_pass_each(finished):
-    detector = start(light(anchors=[[16], [32], [64, 90]], dropout=0.5), ["a"], {}, 0).eval()
+    detector = start(light(anchors=[[16], [32], [64, 90]], dropout=0.5), ["a"]).eval()
     (batch,) = stream(detector, finished.images("val"), [[0, 1]])
-    shared = SsdReader([detector], Need.CONSENSUS, 3, 7, False).sampled_maps(
+    shared = SsdHeads(detector, Request(Need.CONSENSUS, 3, 7)).sampled_maps(
         detector, detector.body_features(batch)
     )
     generator = torch.Generator().manual_seed(7)
@@ -175,13 +188,13 @@ def test_shared_dropout_samples_equal_one_whole_pass_each(finished):
 @pytest.mark.parametrize("kind", ["ssd", "faster_rcnn"])
 def test_an_ensemble_of_copies_agrees_with_its_member(finished, kind):
     model, images = tiny_settings(model={"detector": kind}).model, finished.images("val")
-    first, *peers = (start(model, ["a", "b"], {}, seed) for seed in (0, 0, 0))
+    first, *peers = (start(model, ["a", "b"], seed) for seed in (0, 0, 0))
     first.peers.extend(peers)
-    found = gather(first, images, Need.CONSENSUS, for_ap=True)
+    found = evidence_of(first, images, Need.CONSENSUS, for_ap=True)
     for evidence, alone in zip(found, detect(first, images), strict=True):
         assert evidence.consensus.scores[:5] == approx(alone.scores[:5], abs=1e-5)
-    first.peers[0] = start(model, ["a", "b"], {}, seed=1)
-    mixed = next(gather(first, images, Need.CONSENSUS)).consensus
+    first.peers[0] = start(model, ["a", "b"], seed=1)
+    mixed = next(evidence_of(first, images, Need.CONSENSUS)).consensus
     assert mixed.scores[:5] != approx(next(detect(first, images)).scores[:5], abs=1e-5)
 
 
@@ -208,10 +221,10 @@ def test_a_class_with_noisy_edges_gets_the_higher_aleatoric_location_uncertainty
     model = light(head="gmm", image_size=[96, 64], strides=[8], anchors=[[26, 30]], channels=32)
     recipe = tiny_settings(train={"min_steps": 400, "batch": 8, "augment": {"probability": 0.0}})
     labels = labels_of(*boxes[:400], names=("red", "blue"))
-    detector, _ = train_model(model, {}, Lesson(train, labels, recipe.train), (0, 0))
+    trained = Model.train(model, Checkpoint(), TrainingJob(train, labels, recipe.train))
     found = [
         (each.samples[0].classes[row], each.spreads[row, 0])
-        for each in gather(detector, unseen, Need.SPREADS)
+        for each in trained.evidence(unseen, Request(Need.SPREADS))
         for row in np.flatnonzero(each.samples[0].scores > 0.5)
     ]
     red, blue = ([spread for index, spread in found if index == wanted] for wanted in (0, 1))

@@ -11,10 +11,10 @@ import pytest
 
 from aldet import api
 from aldet.datasets.pixels import file_digest
-from aldet.detectors import inputs
-from aldet.records import journal, workspace
+from aldet.detectors.networks import inputs
 from aldet.records.errors import AldetError
 from aldet.records.files import load
+from aldet.runtime import journal, scratch
 from aldet.study.folder import Scores
 from aldet.study.preset import preset_text
 from aldet.study.run import run_cycle, run_study
@@ -57,7 +57,11 @@ def fails(step, *arguments, **options):
 
 @pytest.mark.parametrize(
     "changes",
-    [{}, {"model": {"detector": "ssd"}, "train": {"optimiser": "sgd", "augment": {"ssd": True}}}],
+    [
+        {},
+        {"model": {"detector": "ssd"}, "train": {"optimiser": "sgd", "augment": {"ssd": True}}},
+        {"train": {"optimiser": "adamw"}},
+    ],
 )
 def test_training_goes_on_from_its_last_epoch_to_the_same_bits(copy, fill_disk, capsys, changes):
     study = replace(copy, settings=tiny_settings(**changes))
@@ -116,7 +120,7 @@ def test_state_left_by_anything_else_is_not_resumed(copy, fill_disk, capsys, mon
         new = file_digest(picture(copy.data / old.file, (old.width, old.height)))
         listing.write_text(listing.read_text().replace(old.digest, new))
     else:
-        monkeypatch.setattr(workspace, "RUNNING_CODE", "edited")
+        monkeypatch.setattr(scratch, "RUNNING_CODE", "edited")
     train(copy, 1)
     assert "Resuming" not in capsys.readouterr().out
 

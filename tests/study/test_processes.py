@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from aldet.detectors import inputs
+from aldet.detectors.networks import inputs
 from aldet.records.errors import AldetError
 from aldet.records.files import load
 from aldet.runtime.journal import Journal

@@ -6,19 +6,18 @@ import torch
 from ranger_adabelief import RangerAdaBelief
 from torch.testing import assert_close
 
-from aldet.detectors.networks.network import on_best_device
-from aldet.detectors.pretrained import start
+from aldet.detectors.networks import objective
+from aldet.detectors.networks.augment import augment, distort_and_crop
+from aldet.detectors.networks.settings import AugmentSettings, NetworkTraining
 from aldet.detectors.ssd.network import Ssd
 from aldet.records.errors import AldetError
 from aldet.records.labels import Labels
-from aldet.records.sections import AugmentSettings
-from aldet.runtime.scratch import Scratch
 from aldet.study.preset import preset_settings
 from aldet.training import batches
-from aldet.detectors.networks.augment import augment, ssd_augment
-from aldet.training.loop import Lesson, fit
+from aldet.training.job import TrainingJob
 from aldet.training.optimisers import learning_rate
 from aldet.training.ranger import Ranger
+from tests.detectors.making import start, target_of
 from tests.making import tiny_settings
 
 
@@ -40,7 +39,8 @@ def test_ranger_takes_the_reference_packages_steps(eps, beta2):
 
 
 def test_the_papers_first_cycle_has_260_steps_and_sees_each_image_ten_times():
-    plan = batches.plan(512, preset_settings("bdd100k").train, np.random.default_rng(0))
+    recipe = preset_settings("bdd100k").train
+    plan = batches.plan(512, recipe.batch, recipe.steps(512), np.random.default_rng(0))
     assert len(plan) == 260
     assert set(np.bincount(np.concatenate(plan))) == {10}
 
@@ -54,11 +54,13 @@ def test_each_augmentation_changes_pixels_within_range(change):
     assert (changed - image).abs().max() > 1
 
 
-def train(study, settings, labels=None, **work):
+def train(study, settings, labels=None, epoch_size=None):
     labels = labels or Labels.load(study.labels_file("pool"))
-    detector = on_best_device(start(settings.model, labels.class_names, {}, seed=0))
-    lesson = Lesson(study.images("pool"), labels, settings.train, work=Scratch(**work))
-    return fit(detector, lesson, seed=0).losses
+    job = TrainingJob(
+        study.images("pool").only(labels.ids), labels, settings.train, epoch_size=epoch_size
+    )
+    objective.train_network(start(settings.model, labels.class_names), job)
+    return job.history.losses
 
 
 def test_the_loss_falls(finished):
@@ -78,15 +80,17 @@ def test_a_loss_that_is_not_finite_stops_training(finished):
 
 def test_keeping_pixels_in_memory_changes_nothing(finished, monkeypatch):
     kept = train(finished, tiny_settings())
-    monkeypatch.setattr(batches, "MEMORY_LIMIT", 0)
+    monkeypatch.setattr(objective, "MEMORY_LIMIT", 0)
     assert train(finished, tiny_settings()) == kept
 
 
-def test_stored_features_train_as_computed_ones_do(finished, tmp_path):
+def test_stored_features_train_as_computed_ones_do(finished, tmp_path, monkeypatch):
     frozen = {"frozen": 5, "augment": {"probability": 0.0}}
     settings = tiny_settings(model={"weights": "a file"}, train=frozen)
-    cold, warm = (train(finished, settings, features=tmp_path) for _ in range(2))
-    assert len(list(tmp_path.glob("*/*"))) == 18
+    monkeypatch.setenv("ALDET_FEATURES", str(tmp_path))
+    cold, warm = (train(finished, settings) for _ in range(2))
+    assert len(list(tmp_path.iterdir())) == 18
+    monkeypatch.setattr(NetworkTraining, "fixed_features", False)
     assert cold == warm == pytest.approx(train(finished, settings), rel=1e-4)
 
 
@@ -101,9 +105,11 @@ def test_a_batchs_parts_add_up_to_its_gradient(finished, monkeypatch):
     assert train(finished, parts) == pytest.approx(train(finished, whole), rel=1e-5)
 
 
-def test_equal_cost_buys_equal_steps():
-    recipe, rng = preset_settings("bdd100k").train, np.random.default_rng(0)
-    assert [len(batches.plan(n, recipe, rng, effort=512)) for n in (100, 512, 3000)] == [260] * 3
+def test_equal_cost_buys_equal_steps(finished):
+    settings = tiny_settings(train={"epochs": 2, "min_steps": 0})
+    labels = Labels.load(finished.labels_file("pool"))
+    sets = [labels.only(labels.ids[:count]) for count in (2, 7, 18)]
+    assert [len(train(finished, settings, each, epoch_size=7)) for each in sets] == [4] * 3
 
 
 def test_ssds_schedule():
@@ -115,12 +121,24 @@ def test_ssds_schedule():
 def test_ssds_augmentation_moves_boxes_with_their_pixels():
     image = torch.full((3, 128, 128), 120, dtype=torch.uint8)
     image[0, 32:96, 20:68], image[1:, 32:96, 20:68] = 255, 255
-    target = {"boxes": torch.tensor([[10.0, 16, 34, 48]]), "labels": torch.tensor([5])}
+    target = target_of([10, 16, 34, 48], [5])
     torch.manual_seed(0)
     for _ in range(20):
-        changed, moved = ssd_augment(image, target, (64, 64))
+        changed, moved = distort_and_crop(image, target, (64, 64))
         grey = changed.float().mean(dim=0)
         rows, columns = torch.where(grey >= grey.max() - 8)
         bright = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
         assert moved["boxes"].tolist() == [pytest.approx([float(v) for v in bright], abs=2.1)]
-    assert len(ssd_augment(image, {k: v[:0] for k, v in target.items()}, (64, 64))[1]["boxes"]) == 0
+    assert (
+        len(distort_and_crop(image, {k: v[:0] for k, v in target.items()}, (64, 64))[1]["boxes"])
+        == 0
+    )
+
+
+def test_the_expansion_is_filled_with_the_mean_colour():
+    image, corners = torch.zeros(3, 64, 64, dtype=torch.uint8), set()
+    torch.manual_seed(0)
+    for _ in range(10):
+        changed, _ = distort_and_crop(image, target_of([8, 8, 56, 56], [1]), (64, 64))
+        corners.add(tuple(changed[:, 0, 0].tolist()))
+    assert {(0, 0, 0), (123, 117, 104)} <= corners

@@ -5,34 +5,49 @@ import torch
 from torch import Tensor
 from torchvision import tv_tensors
 from torchvision.transforms import v2
+from torchvision.transforms.v2 import functional as F
 
-from aldet.detectors.networks.network import Size, Target
+from aldet.detectors.networks.backbones import Size
+from aldet.detectors.networks.network import Target
 from aldet.detectors.networks.settings import AugmentSettings
 
-MEAN_COLOUR = (123, 117, 104)
-SSD_CHANGES = v2.Compose(
-    [
-        v2.RandomPhotometricDistort(),
-        v2.RandomZoomOut(fill={tv_tensors.Image: MEAN_COLOUR, "others": 0}),
-        v2.RandomIoUCrop(),
-        v2.RandomHorizontalFlip(),
+MEAN_COLOUR = torch.tensor([123, 117, 104], dtype=torch.uint8).view(3, 1, 1)
+
+
+class Crop(v2.RandomIoUCrop):
+    """Of an image and two lists of boxes: its objects, and its ignored regions."""
+
+    def forward(self, image: Tensor, objects: Tensor, ignored: Tensor) -> tuple[Tensor, ...]:
+        """The objects alone choose the crop. A region stays even if its centre is cut off."""
+        crop = self.make_params([image, objects])
+        if crop:
+            ignored = F.crop(ignored, crop["top"], crop["left"], crop["height"], crop["width"])
+        return self.transform(image, crop), self.transform(objects, crop), ignored
+
+
+DISTORT = v2.RandomPhotometricDistort()
+EXPAND_AND_CROP = v2.Compose([v2.RandomZoomOut(), Crop(), v2.RandomHorizontalFlip()])
+
+
+def distort_and_crop(image: Tensor, target: Target, size: Size) -> tuple[Tensor, Target]:
+    """As in Liu et al. 2016, with expansion and mirroring. Boxes are at the canvas's `size`."""
+    zoom, zoomed = image.shape[1] / size[0], (image.shape[1], image.shape[2])
+    boxes = [
+        tv_tensors.BoundingBoxes(target[key] * zoom, format="XYXY", canvas_size=zoomed)
+        for key in ("boxes", "ignored")
     ]
-)
-
-
-def ssd_augment(image: Tensor, target: Target, size: Size) -> tuple[Tensor, Target]:
-    """SSD's distortion, expansion, crop and mirror. Boxes come and go at the canvas's `size`."""
-    zoomed = torch.cat([target["boxes"], target["ignored"]]) * (image.shape[1] / size[0])
-    canvas = image.shape[1], image.shape[2]
-    boxes = tv_tensors.BoundingBoxes(zoomed, format="XYXY", canvas_size=canvas)
-    image, boxes = v2.Resize(size)(*SSD_CHANGES(tv_tensors.Image(image), boxes))
-    corners = boxes.as_subclass(Tensor)
-    kept = (corners[:, 2:] - corners[:, :2] >= 1).all(dim=1)  # the crop empties those it loses
-    count = len(target["boxes"])
-    return image.as_subclass(Tensor), {
-        "boxes": corners[:count][kept[:count]],
-        "labels": target["labels"][kept[:count]],
-        "ignored": corners[count:][kept[count:]],
+    # uint8 wraps around, so padding with 0 comes out as the mean colour. Padding with a colour
+    # would make a GPU wait for each image.
+    colour = MEAN_COLOUR.to(image.device, non_blocking=True)
+    image, *boxes = EXPAND_AND_CROP(DISTORT(image) - colour, *boxes)
+    image, *boxes = v2.Resize(size)(image + colour, *boxes)
+    objects, ignored = (each.as_subclass(Tensor) for each in boxes)
+    kept = (objects[:, 2:] - objects[:, :2] >= 1).all(dim=1)  # the crop empties those it loses
+    visible = (ignored[:, 2:] > ignored[:, :2]).all(dim=1)
+    return image, {
+        "boxes": objects[kept],
+        "labels": target["labels"][kept],
+        "ignored": ignored[visible],
     }
 
 

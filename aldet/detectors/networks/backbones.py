@@ -1,17 +1,17 @@
-"""The image networks under both detectors."""
+"""The built-in backbones: torchvision's ResNets, and a tiny one."""
 
 from collections import OrderedDict
-from itertools import pairwise
+from typing import Any
 
-import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
-from torch.nn.utils.fusion import fuse_conv_bn_weights
 from torchvision import models
+from torchvision.models._utils import IntermediateLayerGetter
 from torchvision.ops import Conv2dNormActivation, FrozenBatchNorm2d
 
+from aldet.detectors.networks.norms import absorb_frozen_norms, fold_norms
 from aldet.detectors.networks.settings import STAGE_STRIDES, NetworkSettings
 
+IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 TINY_WIDTHS = [24, 48, 96, 128]
 WIDTHS = {
     "tiny": TINY_WIDTHS,
@@ -22,47 +22,65 @@ WIDTHS = {
 # What `train.frozen` counts, from the input on.
 STAGES = [("conv1", "bn1"), ("layer1",), ("layer2",), ("layer3",), ("layer4",)]
 
+Size = tuple[int, int]  # height and width
+Body = dict[str, Tensor]  # a backbone's (B, C, H, W) maps, finest first
+# All that building a backbone needs beside the settings, as JSON. It is stored with each model, so
+# that loading one asks no hub. A built-in backbone's is empty.
+Architecture = dict[str, Any]
+Weights = dict[str, Tensor]
 
-def build_body(settings: NetworkSettings) -> tuple[nn.Module, dict[str, str], list[int]]:
-    """A network, the layers that give `settings.strides`, and their widths.
 
-    Pretrained batch norm is frozen, as in torchvision: detection batches are too small.
-    """
+class Backbone(nn.Module):
+    """From normalised images (B, 3, H, W) to a `Body`."""
+
+    widths: list[int]  # the channels of each of `levels`
+    architecture: Architecture = {}
+    mean, std = IMAGENET_MEAN, IMAGENET_STD  # of its input
+
+    def levels(self, body: Body) -> Body:
+        """One map for each of `model.strides`."""
+        return body
+
+    def freeze(self, stages: int) -> None:
+        """The first `stages` of five, from the input on."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Raise an exception if it does not run on the canvas."""
+
+    def fuse(self) -> None:
+        """Make it faster, for inference alone."""
+
+
+class StagedBackbone(IntermediateLayerGetter, Backbone):
+    """A network whose children are named as in STAGES."""
+
+    def __init__(self, network: nn.Module, layers: list[str], widths: list[int]) -> None:
+        super().__init__(network, {name: str(level) for level, name in enumerate(layers)})
+        self.widths = widths
+
+    def freeze(self, stages: int) -> None:
+        frozen = {name for stage in STAGES[:stages] for name in stage}
+        for name, module in self.named_children():
+            if name in frozen:
+                module.requires_grad_(False)
+
+    def fuse(self) -> None:
+        fold_norms(self)
+
+
+def built_in_backbone(settings: NetworkSettings, absorb: bool = True) -> StagedBackbone:
+    """Pretrained batch norm is frozen, as in torchvision: detection batches are too small."""
     norm = nn.BatchNorm2d if settings.weights == "none" else FrozenBatchNorm2d
     if settings.backbone == "tiny":
-        body = _tiny(norm)
+        network = _tiny(norm)
     else:
-        body = models.get_model(settings.backbone, norm_layer=norm)
-    _absorb_norms(body)
+        network = models.get_model(settings.backbone, norm_layer=norm)
+    if absorb:
+        absorb_frozen_norms(network)
     stages = [STAGE_STRIDES.index(stride) for stride in settings.strides]
-    layers = {f"layer{stage + 1}": str(level) for level, stage in enumerate(stages)}
-    return body, layers, [WIDTHS[settings.backbone][stage] for stage in stages]
-
-
-class NormedConv(nn.Conv2d):
-    """Scales its few weights by the frozen norm after it, which then skips the many pixels."""
-
-    norm: tuple[FrozenBatchNorm2d]  # in a tuple, so that it is not stored twice
-
-    def forward(self, x: Tensor) -> Tensor:
-        (norm,) = self.norm
-        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-        weight, bias = self.weight * scale.view(-1, 1, 1, 1), norm.bias - norm.running_mean * scale
-        return F.conv2d(x, weight, bias, self.stride, self.padding)
-
-
-class AbsorbedNorm(FrozenBatchNorm2d):
-    def forward(self, x: Tensor) -> Tensor:
-        return x
-
-
-def _absorb_norms(body: nn.Module) -> None:
-    """Only the classes change, so the weights keep torchvision's names."""
-    for module in body.modules():
-        for conv, norm in pairwise(module.children()):
-            if isinstance(conv, nn.Conv2d) and isinstance(norm, FrozenBatchNorm2d):
-                conv.__class__, norm.__class__ = NormedConv, AbsorbedNorm
-                vars(conv)["norm"] = (norm,)
+    widths = [WIDTHS[settings.backbone][stage] for stage in stages]
+    return StagedBackbone(network, [f"layer{stage + 1}" for stage in stages], widths)
 
 
 def _tiny(norm: type[nn.Module]) -> nn.Module:
@@ -78,26 +96,3 @@ def _tiny(norm: type[nn.Module]) -> nn.Module:
         layers[f"layer{stage}"] = nn.Sequential(conv(inputs, width, 2), conv(width, width, 1))
         inputs = width
     return nn.Sequential(layers)
-
-
-def freeze(body: nn.Module, stages: int) -> None:
-    frozen = {name for stage in STAGES[:stages] for name in stage}
-    for name, module in body.named_children():
-        if name in frozen:
-            module.requires_grad_(False)
-
-
-@torch.no_grad()
-def fold_norms(module: nn.Module) -> None:
-    """Merge each trained batch norm into the convolution before it, for inference."""
-    before: nn.Module | None = None
-    for name, child in list(module.named_children()):
-        if isinstance(before, nn.Conv2d) and isinstance(child, nn.BatchNorm2d):
-            mean, variance = child.get_buffer("running_mean"), child.get_buffer("running_var")
-            scale: Tensor = child.weight
-            before.weight, before.bias = fuse_conv_bn_weights(
-                before.weight, before.bias, mean, variance, child.eps, scale, child.bias
-            )
-            setattr(module, name, nn.Identity())
-        fold_norms(child)
-        before = child

@@ -14,9 +14,10 @@ from aldet.records.evidence import Need
 from aldet.training.job import TrainingJob
 
 if TYPE_CHECKING:
+    from aldet.detectors.networks.backbones import Architecture, Weights
     from aldet.detectors.networks.network import Network
 
-BOTH_GIVE = (
+NETWORKS_GIVE = (
     Need.DETECTIONS
     | Need.DISTRIBUTIONS
     | Need.DROPOUT
@@ -33,14 +34,29 @@ class NetworkDetector(Detector):
     Train = NetworkTraining
     settings: NetworkSettings
 
-    def build(self, classes: list[str]) -> "Network":
+    def build(self, classes: list[str], architecture: "Architecture") -> "Network":
         raise NotImplementedError
 
-    def pretrained(self, folder: Path) -> Checkpoint:
+    def fetch(self, network: "Network", folder: Path) -> "Weights":
+        """Those that `settings.weights` names."""
         from aldet.detectors.networks.pretrained import fetch
+
+        return fetch(network, folder)
+
+    def pretrained(self, folder: Path) -> Checkpoint:
+        from aldet.detectors.networks.choose import describe_backbone, trying
+        from aldet.detectors.networks.pretrained import fitted
         from aldet.detectors.tensors import as_arrays
 
-        return Checkpoint(as_arrays(fetch(self.build(["any"]), folder)))
+        settings, weights = self.settings, {}
+        with trying(settings):
+            architecture = describe_backbone(settings, folder)
+            network = self.build(["any"], architecture)
+            network.body.check()
+        if settings.weights != "none":
+            weights = fitted(self.fetch(network, folder), network)
+        config = {"backbone": architecture} if architecture else {}
+        return Checkpoint(as_arrays(weights), config=config)
 
     def start(self, classes: list[str], start: Checkpoint, seed: int) -> "Network":
         """With the pretrained weights, and seeded random ones where those have none."""
@@ -50,7 +66,7 @@ class NetworkDetector(Detector):
         from aldet.runtime.device import on_best_device
 
         torch.manual_seed(seed)
-        network = self.build(classes)
+        network = self.build(classes, start.config.get("backbone", {}))
         network.load_state_dict(as_tensors(start.weights), strict=False)
         return on_best_device(network)
 
@@ -65,7 +81,7 @@ class NetworkDetector(Detector):
             train_network(members[-1], replace(job, seed=job.seed + n))
         first, *peers = members
         first.peers.extend(peers)
-        config = {
+        config = start.config | {
             "parameters": sum(each.numel() for each in first.parameters()),
             "max_detections": most_detections(job.labels, first.max_detections),
             "frozen": bool(len(job.images)) and job.settings.fixed_features,
@@ -76,7 +92,8 @@ class NetworkDetector(Detector):
         from aldet.detectors.tensors import as_tensors
         from aldet.runtime.device import on_best_device
 
-        first, *peers = (self.build(checkpoint.classes) for _ in range(self.settings.members))
+        classes, architecture = checkpoint.classes, checkpoint.config.get("backbone", {})
+        first, *peers = (self.build(classes, architecture) for _ in range(self.settings.members))
         first.peers.extend(peers)
         first.load_state_dict(as_tensors(checkpoint.weights))
         first.max_detections = checkpoint.config.get("max_detections", first.max_detections)

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from aldet.detectors.networks.backbones import fold_norms
+from aldet.detectors.networks.backbones import Body, Size
 from aldet.detectors.networks.inputs import in_order, stream
-from aldet.detectors.networks.network import Body, Heads, Network, Size
+from aldet.detectors.networks.network import Heads, Network
 from aldet.detectors.networks.stored import stored_bodies
 from aldet.detectors.networks.views import VIEWS
 from aldet.records.errors import AldetError
@@ -22,7 +22,7 @@ class NetworkPredictor:
         self.network, self.frozen = network.eval(), frozen
         self.members: list[Network] = [network, *network.peers]  # type: ignore[list-item]
         for member in self.members:
-            fold_norms(member.body)
+            member.body.fuse()
 
     @torch.inference_mode()
     def evidence(self, images: ImageSet, request: Request) -> Iterator[Evidence]:
@@ -58,7 +58,7 @@ class NetworkPredictor:
 
     def _backbone_embeddings(self, bodies: list[Body], sizes: list[Size]) -> list[Evidence]:
         """All that a network without classes can give: its coarsest map's mean, without padding."""
-        *_, coarsest = bodies[0].values()
+        *_, coarsest = self.network.body.levels(bodies[0]).values()
         stride, found = self.network.settings.strides[-1], []
         for level, size in zip(coarsest, sizes, strict=True):
             rows, columns = (-(-side // stride) for side in size)

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from aldet.datasets.pixels import load_image
-from aldet.detectors.networks.network import Network, Size
+from aldet.detectors.networks.backbones import Size
+from aldet.detectors.networks.network import Network
 from aldet.detectors.networks.settings import NetworkSettings
 from aldet.records.images import ImageSet
 from aldet.runtime.device import best_device

@@ -1,22 +1,19 @@
 """What the two networks share: their input, and the steps that training asks of them."""
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
+from aldet.detectors.networks.backbones import Backbone, Body, Size, Weights
 from aldet.detectors.networks.learning_loss import DETACH_AFTER, LossModule, ranking_loss
 from aldet.detectors.networks.settings import NetworkSettings, NetworkTraining
 from aldet.records.evidence import Evidence, Request
 from aldet.runtime.device import has_bfloat16
 
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-
-Size = tuple[int, int]  # height and width, without padding
 # On the host: boxes (n, 4) on the canvas, their labels (n,) from 1, and ignored regions (k, 4).
 Target = dict[str, Tensor]
-Body = dict[str, Tensor]  # the backbone's (B, C, H, W) maps
-Weights = dict[str, Tensor]
 # From each member's backbone maps of a batch, and its images' sizes, to their evidence.
 Heads = Callable[[list[Body], list[Size]], list[Evidence]]
 
@@ -39,8 +36,8 @@ class Network(nn.Module):
         self.loss_module = LossModule(widths) if settings.loss_module else None
         self.peers = nn.ModuleList()  # an ensemble's other members, once they are trained
         # Buffers, so that the input normalisation travels with the weights.
-        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1))
-        self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1))
+        self.register_buffer("mean", torch.tensor(self.body.mean).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor(self.body.std).view(3, 1, 1))
 
     @property
     def device(self) -> torch.device:
@@ -56,11 +53,11 @@ class Network(nn.Module):
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
 
     @property
-    def body(self) -> nn.Module:
-        return self.get_submodule("backbone.body")
+    def body(self) -> Backbone:
+        return cast(Backbone, self.get_submodule("backbone.body"))
 
     def size_for(self, width: int, height: int) -> Size:
-        """An image's size on the canvas."""
+        """An image's size on the canvas, without padding."""
         raise NotImplementedError
 
     def maps(self, body: Body) -> list[Tensor]:
@@ -81,7 +78,7 @@ class Network(nn.Module):
         """All that follows the backbone, set up for this request."""
         raise NotImplementedError
 
-    def claim(self, given: Weights) -> tuple[Weights, tuple[str, ...]]:
+    def map_weights(self, given: Weights) -> tuple[Weights, tuple[str, ...]]:
         """Pretrained weights under this network's names, and the prefixes that they must fill."""
         return given, (BODY,)
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from aldet.detectors.features import weights_digest
-from aldet.detectors.networks.augment import augment, ssd_augment
-from aldet.detectors.networks.backbones import freeze
+from aldet.detectors.networks.augment import augment, distort_and_crop
+from aldet.detectors.networks.backbones import Body, Size
 from aldet.detectors.networks.inputs import in_order, stream
-from aldet.detectors.networks.network import Body, Network, Size, Target
+from aldet.detectors.networks.network import Network, Target
 from aldet.detectors.networks.settings import NetworkTraining
 from aldet.detectors.networks.stored import stored_bodies
 from aldet.training.job import TrainingJob
@@ -23,7 +23,7 @@ Inputs = tuple[Body | list[Tensor], list[Size], list[Target]]
 
 
 def train_network(network: Network, job: TrainingJob) -> None:
-    freeze(network.body, job.settings.frozen)
+    network.body.freeze(job.settings.frozen)
     identity = repr([network.settings, weights_digest(network)])
     train(NetworkObjective(network, job), job, identity)
 
@@ -44,7 +44,7 @@ class NetworkObjective(Objective):
         if isinstance(given, list):
             pixels = [image.to(network.device, non_blocking=True) for image in given]
             if changes.ssd:
-                pairs = list(map(ssd_augment, pixels, targets, sizes))
+                pairs = list(map(distort_and_crop, pixels, targets, sizes))
                 pixels, targets = [image for image, _ in pairs], [target for _, target in pairs]
             given = network.body_features([augment(x, changes, rng) for x in pixels])
         return network.loss(given, sizes, targets, self.settings, progress)

@@ -1,13 +1,14 @@
 """The weights that every cycle starts from. What cannot be had is an error."""
 
-import hashlib
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 
-from aldet.detectors.networks.network import BODY, Network, Weights
+from aldet.detectors.networks.backbones import Weights
+from aldet.detectors.networks.hub_backbone import HubBackbone
+from aldet.detectors.networks.network import BODY, Network
+from aldet.detectors.networks.settings import OWN_WEIGHTS
 from aldet.records.errors import AldetError, first_few
 
 IMAGENET = {
@@ -17,64 +18,35 @@ IMAGENET = {
     "vgg16": "vgg16.tv_in1k",
 }
 NORMALISATION = {"mean", "std"}
-NORM_EPS = 1e-5
-COCO_SHA256 = "258fb6c6"  # the start of it, which torchvision puts in the file's name
 
 
 def fetch(network: Network, folder: Path) -> Weights:
-    """Download or read the weights that its settings name, under its names, without predictors."""
-    settings = network.settings
-    if settings.weights == "none":
-        return {}
-    if settings.weights == "coco":
-        given = _coco()
-    elif settings.weights == "imagenet":
-        given = _imagenet(IMAGENET[settings.backbone])
+    """Download or read the weights that its settings name. A file lies in `folder`."""
+    settings, body = network.settings, network.body
+    path, download = folder / settings.weights, settings.weights in OWN_WEIGHTS
+    if not isinstance(body, HubBackbone):
+        return _imagenet(IMAGENET[settings.backbone]) if download else read_weights(path)
+    if download:
+        given = body.download()
+    elif path.is_dir():
+        given = body.read_folder(path)
     else:
-        given = _read(folder / settings.weights)
-    return _fit(given, network)
-
-
-def _coco() -> Weights:
-    source = FasterRCNN_ResNet50_FPN_Weights.COCO_V1
-    try:
-        weights: Weights = source.get_state_dict(check_hash=True, weights_only=True)
-    except (OSError, RuntimeError) as error:
-        raise AldetError(
-            f"The COCO weights could not be downloaded ({error}). Fetch {source.url} yourself, "
-            "put it in weights/ and set model.weights to its name; or set it to imagenet."
-        ) from error
-    return _for_default_eps(weights)
-
-
-def _for_default_eps(coco: Weights) -> Weights:
-    """torchvision runs the COCO weights with a batch-norm epsilon of 0: rescale to match.
-
-    Taking the epsilon off the variances instead would round a dead channel's to zero.
-    """
-    rescaled = dict(coco)
-    for key in [key for key in coco if key.endswith("running_var")]:
-        scale, variance = key.replace("running_var", "weight"), coco[key].double().clamp(min=1e-45)
-        rescaled[scale] = (coco[scale] * (1 + NORM_EPS / variance).sqrt()).float()
-    return rescaled
+        given = read_weights(path)
+        if any(key.startswith(BODY) for key in given):  # a detector of our own
+            return given
+        given = body.adopt(given)
+    return {f"{BODY}network.{key}": each for key, each in given.items()}
 
 
 def _imagenet(name: str) -> Weights:
-    import timm  # slow to import
+    from aldet.detectors.networks import timm_backbone  # slow to import
 
-    try:
-        model = timm.create_model(name, pretrained=True)
-    except Exception as error:  # the hub's client has many kinds, with no common base
-        raise AldetError(
-            f"The ImageNet weights {name} could not be downloaded from huggingface.co ({error}). "
-            "Put the backbone's state dict in weights/ and set model.weights to its name."
-        ) from error
-    config = timm.data.resolve_model_data_config(model)  # type: ignore[attr-defined]
-    scale = {key: torch.tensor(config[key]).view(3, 1, 1) for key in NORMALISATION}
-    return dict(model.state_dict()) | scale
+    config = timm_backbone.pretrained_config(name)
+    scale = {key: torch.tensor(getattr(config, key)).view(3, 1, 1) for key in NORMALISATION}
+    return timm_backbone.timm_weights(name, timm_backbone.hub_file(name)) | scale
 
 
-def _read(path: Path) -> Weights:
+def read_weights(path: Path) -> Weights:
     try:
         if path.suffix == ".safetensors":
             return load_file(path)
@@ -85,15 +57,14 @@ def _read(path: Path) -> Weights:
             f"{path} is not a readable state dict. Give a .safetensors file, or one written by "
             "`torch.save(model.state_dict(), path)`."
         ) from error
-    is_coco = hashlib.sha256(path.read_bytes()).hexdigest().startswith(COCO_SHA256)
-    return _for_default_eps(weights) if is_coco else weights
+    return weights
 
 
-def _fit(given: Weights, network: Network) -> Weights:
-    """Take a whole detector but its predictors, or a backbone alone: never part of either."""
+def fitted(given: Weights, network: Network) -> Weights:
+    """A whole detector but its predictors, or a backbone alone: never part of either."""
     if "conv1.weight" in given:  # a ResNet classifier
         given = {key if key in NORMALISATION else BODY + key: v for key, v in given.items()}
-    given, prefixes = network.claim(given)
+    given, prefixes = network.map_weights(given)
     wanted = {k: v.shape for k, v in network.state_dict().items() if k.startswith(prefixes)}
     faults = [
         f"{key} should be {list(shape)}, and is "

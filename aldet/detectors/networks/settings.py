@@ -1,5 +1,6 @@
 """The keys of params.yaml that the two papers' networks share."""
 
+import re
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -10,6 +11,8 @@ from aldet.records.sections import Below1, Count, ImageSize, ModelSettings, Prec
 from aldet.training.settings import LoopSettings
 
 STAGE_STRIDES = [4, 8, 16, 32]  # of a ResNet's layer1 to layer4
+BUILT_IN = ("tiny", "resnet18", "resnet34", "resnet50", "vgg16")
+OWN_WEIGHTS = ("imagenet", "hub")  # both stand for those that a backbone is published with
 
 ClassLoss = Literal["type1", "type2"]
 
@@ -44,7 +47,12 @@ class NetworkSettings(ModelSettings, extra="allow"):
             raise ValueError("anchors needs one list for each stride")
         if round(self.channels * (1 - self.dropout)) < 1:
             raise ValueError("dropout leaves no channel: lower it, or raise channels")
-        if self.backbone == "tiny" and self.weights == "imagenet":
+        if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", self.backbone):
+            raise ValueError(
+                f"backbone must be {', '.join(BUILT_IN)}, dinov2, a DINOv2's hub name or the name "
+                "of a timm model. A file or folder goes in weights"
+            )
+        if self.backbone == "tiny" and self.weights in OWN_WEIGHTS:
             raise ValueError("the tiny backbone has no ImageNet weights: set weights to none")
         return self
 

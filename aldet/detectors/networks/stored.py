@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from importlib.metadata import version
 
 import torch
 
 from aldet.detectors.features import FeatureCache, Features, weights_digest
+from aldet.detectors.networks.backbones import Body
 from aldet.detectors.networks.inputs import pixels_of
-from aldet.detectors.networks.network import Body, Network
+from aldet.detectors.networks.network import Network
 from aldet.records.images import ImageSet
 
 
@@ -16,9 +18,11 @@ def stored_bodies(
 ) -> Iterator[Body]:
     settings, scale = network.settings, [network.mean.tolist(), network.std.tolist()]
     shape = [settings.detector, settings.backbone, settings.image_size, settings.strides, scale]
+    shape.append(network.body.architecture)
     own_package = type(network).__module__.split(".")[-2]
+    libraries = [version(name) for name in ("pillow", "timm", "torchvision", "transformers")]
     cache = FeatureCache(
-        repr([weights_digest(network.body), shape, network.dtype]),
+        repr([weights_digest(network.body), shape, network.dtype, libraries]),
         ["detectors/networks", f"detectors/{own_package}"],
     )
 

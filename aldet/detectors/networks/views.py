@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 from torchvision.transforms.v2 import functional as F
 
-from aldet.detectors.networks.network import Size
+from aldet.detectors.networks.backbones import Size
 from aldet.records.boxes import Floats
 
 SCALE, DEGREES = 0.8, 5.0

@@ -13,6 +13,7 @@ from aldet.records.boxes import Bools, Floats, Ints, area, iou, mostly_within
 
 POSITIVE, NEGATIVE = 0.7, 0.3  # IoU from which an anchor is an object, and below which it is none
 SAMPLED = 256  # anchors an image, of which at most half are positive
+SPARE = 4  # times as many are tried where some may fall in an ignored region
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,11 @@ class Grid:
         chosen = rng.permutation(len(matches.positive))[: SAMPLED // 2]
         negative = np.ones(count, bool)
         negative[matches.not_negative] = False
-        lots = rng.choice(count, min(count, SAMPLED + len(matches.not_negative)), replace=False)
-        background = negative[lots] & ~mostly_within(self.boxes[lots], ignored)
-        drawn = np.append(matches.positive[chosen], lots[background])[:SAMPLED]
+        tried = SAMPLED + len(matches.not_negative)
+        tried *= SPARE if len(ignored) else 1
+        candidates = rng.choice(count, min(count, tried), replace=False)
+        background = negative[candidates] & ~mostly_within(self.boxes[candidates], ignored)
+        drawn = np.append(matches.positive[chosen], candidates[background])[:SAMPLED]
         anchors, labels = np.zeros(SAMPLED, np.int64), np.full(SAMPLED, -1)
         anchors[: len(drawn)], labels[: len(drawn)], labels[: len(chosen)] = drawn, 0, 1
         truth = self.boxes[anchors]

@@ -10,13 +10,13 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.models.detection._utils import BoxCoder
 
-from aldet.detectors.networks.network import Size
+from aldet.detectors.networks.backbones import Size
+from aldet.detectors.networks.box_coder import BoxCoder
 from aldet.detectors.nms import nms_mask
 from aldet.records.evidence import LEAST_CONFIDENCE, Detections
 
-RPN_CODER, BOX_CODER = BoxCoder((1.0, 1.0, 1.0, 1.0)), BoxCoder((10.0, 10.0, 5.0, 5.0))
+RPN_CODER, BOX_CODER = BoxCoder(1.0, 1.0), BoxCoder(10.0, 5.0)
 RPN_NMS_IOU, NMS_IOU = 0.7, 0.5
 
 
@@ -39,8 +39,8 @@ def decode_proposals(
         levels.append((top, deltas[images, best // per_cell, best % per_cell], best + first, group))
         first += count
     scores, offsets, chosen, groups = (torch.cat(each, dim=1) for each in zip(*levels, strict=True))
-    boxes = RPN_CODER.decode_single(offsets.flatten(0, 1), anchors[chosen.flatten()])
-    boxes, usable = _clip(boxes.view_as(offsets), _limits(sizes, boxes)[:, None], 1e-3)
+    boxes = RPN_CODER.decode(offsets, anchors[chosen])
+    boxes, usable = _clip(boxes, _limits(sizes, boxes)[:, None], 1e-3)
     boxes = boxes.where(usable[..., None], 0)  # an empty box suppresses nothing
     kept = nms_mask(boxes.flatten(0, 1), scores.flatten(), groups.flatten(), RPN_NMS_IOU)
     kept = kept.view_as(usable) & usable
@@ -61,7 +61,7 @@ def decode_detections(
     likely = (p[..., 1:] > LEAST_CONFIDENCE) & proposals.real[..., None]
     image, classes, roi = likely.transpose(1, 2).nonzero().T  # sorted by image and class
     offsets = offsets.reshape(*p.shape, 4)[image, roi, classes + 1]
-    boxes = BOX_CODER.decode_single(offsets, proposals.boxes[image, roi])
+    boxes = BOX_CODER.decode(offsets, proposals.boxes[image, roi])
     boxes, usable = _clip(boxes, _limits(sizes, boxes)[image], 1e-2)
     boxes, scores = boxes.where(usable[:, None], 0), p[image, roi, classes + 1]
     kept = nms_mask(boxes, scores, image * p.shape[2] + classes, NMS_IOU) & usable

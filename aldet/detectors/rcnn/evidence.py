@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from aldet.detectors.networks.network import Body, Size
+from aldet.detectors.networks.backbones import Body, Size
 from aldet.detectors.rcnn.decode import Proposals, decode_detections, decode_proposals
 from aldet.detectors.rcnn.roi_align import Pyramid
 from aldet.detectors.rcnn.thinned import ThinnedBoxHead, ThinnedRpn, draw_masks, no_dropout
@@ -82,7 +82,7 @@ class RcnnHeads:
     ) -> Proposals:
         network = self.members[0]
         _, anchors = network.anchors(levels)
-        return decode_proposals(outputs, anchors, sizes, network.settings.proposals)
+        return decode_proposals(outputs, anchors, sizes, network.proposals)
 
     def _consensus(
         self, levels: list[Tensor], bodies: list[Body], sizes: list[Size]

@@ -1,15 +1,18 @@
 """Faster R-CNN's settings, and its entry in the table of detectors."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import model_validator
 
-from aldet.detectors.networks.family import BOTH_GIVE, NetworkDetector
+from aldet.detectors.networks.family import NETWORKS_GIVE, NetworkDetector
 from aldet.detectors.networks.settings import STAGE_STRIDES, NetworkSettings
 from aldet.records.evidence import Need
 from aldet.records.sections import Count
 
 if TYPE_CHECKING:
+    from aldet.detectors.networks.backbones import Architecture, Weights
+    from aldet.detectors.networks.network import Network
     from aldet.detectors.rcnn.network import Rcnn
 
 
@@ -47,11 +50,19 @@ class RcnnSettings(NetworkSettings):
 
 class FasterRcnn(NetworkDetector):
     Model = RcnnSettings
-    gives = BOTH_GIVE | Need.OBJECTNESS
+    gives = NETWORKS_GIVE | Need.OBJECTNESS
     dropout_in_one_pass = True  # as in Schneegans et al.
     settings: RcnnSettings
 
-    def build(self, classes: list[str]) -> "Rcnn":
+    def build(self, classes: list[str], architecture: "Architecture") -> "Rcnn":
         from aldet.detectors.rcnn.network import Rcnn
 
-        return Rcnn(self.settings, classes)
+        return Rcnn(self.settings, classes, architecture)
+
+    def fetch(self, network: "Network", folder: Path) -> "Weights":
+        from aldet.detectors.rcnn.coco import download_coco, for_default_eps, is_coco_file
+
+        if self.settings.weights == "coco":
+            return download_coco()
+        given = super().fetch(network, folder)
+        return for_default_eps(given) if is_coco_file(folder / self.settings.weights) else given

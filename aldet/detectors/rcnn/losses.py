@@ -29,7 +29,7 @@ def rpn_loss(
     anchors, marks, truth = (np.stack(each) for each in zip(*drawn, strict=True))
     level, around, exists = grid.surroundings(anchors)
     images, count = np.arange(len(targets))[:, None], len(grid.heights)
-    wanted = RPN_CODER.encode_single(
+    wanted = RPN_CODER.encode(
         *(torch.from_numpy(each).flatten(0, 1) for each in (truth, grid.boxes[anchors]))
     )
     on_host = around + grid.cells * images[..., None], exists, level + count * images
@@ -77,7 +77,7 @@ def box_loss(
 ) -> tuple[Tensor, Tensor]:
     """Logits (B * R, K) and offsets (B * R, 4K) of the sampled RoIs."""
     classes = labels.clamp(min=0)
-    wanted = BOX_CODER.encode_single(truth.flatten(0, 1), rois.flatten(0, 1))
+    wanted = BOX_CODER.encode(truth.flatten(0, 1), rois.flatten(0, 1))
     wrong_class = F.cross_entropy(logits, classes.flatten(), reduction="none").view_as(labels)
     wanted = wanted.where(labels.view(-1, 1) > 0, 0)  # padding has no size to divide by
     return _total(wrong_class, _of_slot(offsets, classes), wanted, labels)

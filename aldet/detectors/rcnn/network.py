@@ -3,19 +3,20 @@
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.anchor_utils import AnchorGenerator
-from torchvision.models.detection.backbone_utils import BackboneWithFPN
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.roi_heads import RoIHeads
 from torchvision.models.detection.rpn import RegionProposalNetwork
-from torchvision.ops import MultiScaleRoIAlign
+from torchvision.ops import FeaturePyramidNetwork, MultiScaleRoIAlign
+from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
 from aldet.datasets.pixels import fitted_size
-from aldet.detectors.networks.backbones import build_body
-from aldet.detectors.networks.network import BODY, Body, Heads, Network, Size, Target, Weights
+from aldet.detectors.networks.backbones import Architecture, Backbone, Body, Size, Weights
+from aldet.detectors.networks.choose import build_backbone
+from aldet.detectors.networks.network import BODY, Heads, Network, Target
 from aldet.detectors.networks.settings import NetworkTraining
 from aldet.detectors.rcnn.anchors import Grid
 from aldet.detectors.rcnn.decode import decode_proposals
@@ -30,23 +31,42 @@ from aldet.records.evidence import Request
 RATIOS = (0.5, 1.0, 2.0)
 
 
+class BackboneWithFpn(nn.Module):
+    """As torchvision's, and with its weights' names, for any backbone."""
+
+    def __init__(self, body: Backbone, channels: int, pooled_level: bool) -> None:
+        super().__init__()
+        self.body, self.out_channels = body, channels
+        extra = LastLevelMaxPool() if pooled_level else None
+        self.fpn = FeaturePyramidNetwork(body.widths, channels, extra)
+
+    def forward(self, images: Tensor) -> Body:
+        return self.pyramid(self.body(images))
+
+    def pyramid(self, body: Body) -> Body:
+        levels: Body = self.fpn(self.body.levels(body))
+        return levels
+
+
 class Rcnn(FasterRCNN, Network):
     """torchvision's own `rpn` and `roi_heads` hold the weights, and are the tests' reference."""
 
-    backbone: BackboneWithFPN
+    backbone: BackboneWithFpn
     rpn: RegionProposalNetwork
     roi_heads: RoIHeads
     settings: RcnnSettings
     max_detections = 100
 
-    def __init__(self, settings: RcnnSettings, class_names: list[str]) -> None:
+    def __init__(
+        self, settings: RcnnSettings, class_names: list[str], architecture: Architecture
+    ) -> None:
         anchors = AnchorGenerator(settings.anchors, [RATIOS] * len(settings.anchors))
         channels, hidden, dropout = settings.channels, settings.hidden, settings.dropout
-        trunk = BackboneWithFPN(*build_body(settings), out_channels=channels)
-        if len(settings.anchors) == len(settings.strides):
-            trunk.fpn.extra_blocks = None  # the pooled level
+        coarsest = settings.strides[-1]
+        width, height = (math.ceil(side / coarsest) * coarsest for side in settings.image_size)
+        body = build_backbone(settings, architecture, (height, width))
         super().__init__(
-            trunk,
+            BackboneWithFpn(body, channels, len(settings.anchors) > len(settings.strides)),
             rpn_anchor_generator=anchors,
             rpn_head=DropoutRPNHead(channels, anchors.num_anchors_per_location()[0], dropout),
             rpn_pre_nms_top_n_test=settings.proposals,
@@ -57,10 +77,14 @@ class Rcnn(FasterRCNN, Network):
             box_head=DropoutBoxHead(channels * settings.roi_size**2, hidden, dropout),
             box_predictor=FastRCNNPredictor(hidden, len(class_names) + 1),
         )
-        coarsest = settings.strides[-1]
-        width, height = (math.ceil(side / coarsest) * coarsest for side in settings.image_size)
         self._anchors: tuple[Grid, Tensor] | None = None
         self.complete(settings, class_names, (height, width), [channels] * len(settings.anchors))
+
+    @property
+    def proposals(self) -> int:
+        """Each gives one object at most, so a limit that was raised for crowds raises them too."""
+        crowded = self.max_detections > Rcnn.max_detections
+        return max(self.settings.proposals, self.max_detections if crowded else 0)
 
     def size_for(self, width: int, height: int) -> Size:
         width, height = fitted_size(width, height, self.settings.image_size)
@@ -68,12 +92,12 @@ class Rcnn(FasterRCNN, Network):
 
     def maps(self, body: Body) -> list[Tensor]:
         with self.mixed():
-            return list(self.backbone.fpn(body).values())
+            return list(self.backbone.pyramid(body).values())
 
     def heads(self, request: Request) -> Heads:
         return RcnnHeads(self, request)
 
-    def claim(self, given: Weights) -> tuple[Weights, tuple[str, ...]]:
+    def map_weights(self, given: Weights) -> tuple[Weights, tuple[str, ...]]:
         given = {_modern(key): value for key, value in given.items()}
         whole = "backbone.fpn.inner_blocks.0.0.weight" in given
         return given, ("backbone.", "rpn.", "roi_heads.box_head.") if whole else (BODY,)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import batched_nms
 
-from aldet.detectors.networks.network import Body, Size
+from aldet.detectors.networks.backbones import Body, Size
 from aldet.detectors.ssd.heads import CODER
 from aldet.records.evidence import LEAST_CONFIDENCE, Detections, Evidence, Need, Request
 
@@ -112,7 +112,7 @@ class SsdHeads:
         if offsets.shape[1] > 4:
             offsets = self.network.layout.split(offsets).offsets()
         height, width = self.network.canvas
-        boxes = CODER.decode_single(offsets, anchors[rows]).clamp(min=0)
+        boxes = CODER.decode(offsets, anchors[rows]).clamp(min=0)
         boxes = boxes.minimum(boxes.new_tensor([width, height] * 2))
         (usable,) = torch.where((boxes[:, 2:] > boxes[:, :2]).all(dim=1))
         kept = usable[

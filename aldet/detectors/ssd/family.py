@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from aldet.detectors.networks.family import BOTH_GIVE, NetworkDetector
+from aldet.detectors.networks.family import NETWORKS_GIVE, NetworkDetector
 from aldet.detectors.networks.settings import NetworkSettings
 from aldet.records.evidence import Need
 
 if TYPE_CHECKING:
+    from aldet.detectors.networks.backbones import Architecture
     from aldet.detectors.ssd.network import Ssd
 
 
@@ -32,10 +33,10 @@ class SsdSettings(NetworkSettings):
 
 class SingleShot(NetworkDetector):
     Model = SsdSettings
-    gives = BOTH_GIVE | Need.SPREADS
+    gives = NETWORKS_GIVE | Need.SPREADS
     settings: SsdSettings
 
-    def build(self, classes: list[str]) -> "Ssd":
+    def build(self, classes: list[str], architecture: "Architecture") -> "Ssd":
         from aldet.detectors.ssd.network import Ssd
 
-        return Ssd(self.settings, classes)
+        return Ssd(self.settings, classes, architecture)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision.models.detection._utils import BoxCoder
 
+from aldet.detectors.networks.box_coder import BoxCoder
 from aldet.detectors.ssd.family import SsdSettings
 
-CODER = BoxCoder((10.0, 10.0, 5.0, 5.0))
+CODER = BoxCoder(10.0, 5.0)
 MIN_LOG_VARIANCE = -9.0  # a perfectly fitted offset must not drive the likelihood to infinity
 
 

@@ -3,39 +3,40 @@
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision.models.detection._utils import SSDMatcher
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.ssd import SSDClassificationHead
 from torchvision.ops import box_iou
 
-from aldet.detectors.networks.network import BODY, Body, Heads, Network, Size, Target, Weights
+from aldet.detectors.networks.backbones import Architecture, Body, Size, Weights
+from aldet.detectors.networks.network import BODY, TARGET_KEYS, Heads, Network, Target
 from aldet.detectors.networks.settings import NetworkTraining
 from aldet.detectors.ssd.evidence import SsdHeads
 from aldet.detectors.ssd.family import SsdSettings
 from aldet.detectors.ssd.heads import CODER, Layout
 from aldet.detectors.ssd.losses import IGNORED, multibox_loss
 from aldet.detectors.ssd.trunk import Trunk, default_boxes
-from aldet.detectors.tensors import mostly_within
+from aldet.detectors.tensors import mostly_within, padded
 from aldet.records.evidence import Request
 
-MATCHER = SSDMatcher(0.5)  # and each object's best anchor
+POSITIVE_IOU = 0.5  # each object's best anchor is positive too
 
 
 class Ssd(Network):
     settings: SsdSettings
     max_detections = 200
 
-    def __init__(self, settings: SsdSettings, class_names: list[str]) -> None:
+    def __init__(
+        self, settings: SsdSettings, class_names: list[str], architecture: Architecture
+    ) -> None:
         super().__init__()
-        self.backbone, self.grid = Trunk(settings), default_boxes(settings)
+        canvas = settings.image_size[1], settings.image_size[0]
+        self.backbone, self.grid = Trunk(settings, architecture, canvas), default_boxes(settings)
         self.layout = Layout(settings, len(class_names) + 1)
         # One convolution a map gives all of an anchor's outputs.
         widths, per_cell = self.backbone.widths, self.grid.num_anchors_per_location()
         self.head = SSDClassificationHead(widths, per_cell, self.layout.outputs).module_list
         self._anchors: Tensor | None = None
-        self.complete(
-            settings, class_names, (settings.image_size[1], settings.image_size[0]), widths
-        )
+        self.complete(settings, class_names, canvas, widths)
 
     def size_for(self, width: int, height: int) -> Size:
         return self.canvas  # SSD stretches its images
@@ -50,7 +51,7 @@ class Ssd(Network):
     def heads(self, request: Request) -> Heads:
         return SsdHeads(self, request)
 
-    def claim(self, given: Weights) -> tuple[Weights, tuple[str, ...]]:
+    def map_weights(self, given: Weights) -> tuple[Weights, tuple[str, ...]]:
         if "features.0.weight" in given and self.settings.backbone == "vgg16":
             given = given | _vgg_body(given, self)
         return given, (BODY,)
@@ -76,25 +77,31 @@ class Ssd(Network):
         targets: list[Target],
         settings: NetworkTraining,
     ) -> tuple[Tensor, Tensor]:
-        y, g = zip(*(assign(target, self.anchors(maps)) for target in targets), strict=True)
-        classes, raw = torch.stack(y), torch.cat(self.outputs(maps), dim=1)
-        sums = multibox_loss(raw, self.layout, classes, torch.cat(g), settings.class_loss)
+        classes, offsets = assign(targets, self.anchors(maps))
+        raw = torch.cat(self.outputs(maps), dim=1)
+        sums = multibox_loss(raw, self.layout, classes, offsets, settings.class_loss)
         positives = (classes > 0).sum(dim=1)
         return sums.sum() / positives.sum().clamp(min=1), sums / positives.clamp(min=1)
 
 
-def assign(target: Target, anchors: Tensor) -> tuple[Tensor, Tensor]:
-    """Each anchor's class (A,), and the true offsets (positives, 4)."""
-    y = torch.zeros(len(anchors), dtype=torch.int64, device=anchors.device)
-    if len(target["ignored"]):
-        y[mostly_within(anchors, target["ignored"].to(anchors.device))] = IGNORED
-    if not len(target["boxes"]):
-        return y, anchors[:0]
-    boxes, labels = (target[key].to(anchors.device) for key in ("boxes", "labels"))
-    matched = MATCHER(box_iou(boxes, anchors))
-    objects = matched[positive := matched >= 0]
-    y[positive] = labels[objects]
-    return y, CODER.encode_single(boxes[objects], anchors[positive])
+def assign(targets: list[Target], anchors: Tensor) -> tuple[Tensor, Tensor]:
+    """Each anchor's class (B, A), and the true offsets (positives, 4)."""
+    boxes, labels, ignored = (
+        padded([t[key] for t in targets], anchors.device) for key in TARGET_KEYS
+    )
+    overlaps = box_iou(boxes, anchors.expand(len(targets), -1, -1))  # (B, G, A)
+    overlap, nearest = overlaps.max(dim=1)
+    # Where two objects have the same best anchor, the later one gets it.
+    objects = torch.arange(boxes.shape[1], device=anchors.device).where(labels > 0, -1)
+    best_of = torch.full_like(nearest, -1).scatter_reduce(
+        1, overlaps.argmax(dim=2), objects, "amax"
+    )
+    matched = best_of.where(best_of >= 0, nearest)
+    positive = (best_of >= 0) | (overlap >= POSITIVE_IOU)
+    background = torch.where(mostly_within(anchors, ignored), IGNORED, 0)
+    image, anchor = positive.nonzero().T
+    offsets = CODER.encode(boxes[image, matched[image, anchor]], anchors[anchor])
+    return labels.gather(1, matched).where(positive, background), offsets
 
 
 def _vgg_body(classifier: Weights, network: Network) -> Weights:

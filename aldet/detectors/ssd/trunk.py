@@ -7,11 +7,18 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.models import vgg
-from torchvision.models._utils import IntermediateLayerGetter
 from torchvision.models.detection.anchor_utils import DefaultBoxGenerator
 from torchvision.models.detection.ssd import SSDFeatureExtractorVGG
 
-from aldet.detectors.networks.backbones import STAGES, build_body
+from aldet.detectors.networks.backbones import (
+    STAGES,
+    Architecture,
+    Backbone,
+    Body,
+    Size,
+    StagedBackbone,
+)
+from aldet.detectors.networks.choose import build_backbone
 from aldet.detectors.ssd.family import SsdSettings
 
 # Applies dropout to a map. It may return several samples of each image, one batch after another.
@@ -30,23 +37,27 @@ class L2Norm(nn.Module):
 class Trunk(nn.Module):
     """The body's maps go through `adapters`, and the last of them on through `extras`."""
 
-    def __init__(self, settings: SsdSettings) -> None:
+    def __init__(self, settings: SsdSettings, architecture: Architecture, canvas: Size) -> None:
         super().__init__()
         self.light = settings.backbone != "vgg16"
-        parts = _light(settings) if self.light else _vgg(settings.image_size[0] == 512)
+        if self.light:
+            parts = _light(settings, build_backbone(settings, architecture, canvas))
+        else:
+            parts = _vgg(large=canvas == (512, 512))
         self.body, adapters, extras, self.widths = parts
         self.adapters, self.extras = nn.ModuleList(adapters), nn.ModuleList(extras)
 
-    def forward(self, body: dict[str, Tensor], drop: Dropout) -> list[Tensor]:
+    def forward(self, body: Body, drop: Dropout) -> list[Tensor]:
         """Dropout follows the layers that SSD adds: on VGG-16, conv8 and those after it."""
-        maps = [adapt(each) for adapt, each in zip(self.adapters, body.values(), strict=True)]
+        levels = self.body.levels(body).values()
+        maps = [adapt(each) for adapt, each in zip(self.adapters, levels, strict=True)]
         maps = [drop(each) for each in maps] if self.light else maps
         for block in self.extras:
             maps.append(drop(block(maps[-1])))
         return maps
 
 
-Parts = tuple[nn.Module, list[nn.Module], list[nn.Module], list[int]]
+Parts = tuple[Backbone, list[nn.Module], list[nn.Module], list[int]]
 
 
 def _vgg(large: bool) -> Parts:
@@ -62,21 +73,17 @@ def _vgg(large: bool) -> Parts:
     for layer in [*early, *stock.extra[0]]:
         if isinstance(layer, nn.Conv2d):  # PyTorch's default would fade out over 13 layers
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-    body = IntermediateLayerGetter(stages, {"layer3": "0", "layer4": "1"})  # conv4_3 and fc7
-    widths = [512, 1024, 512, 256, 256, 256] + [256] * large
+    body = StagedBackbone(stages, ["layer3", "layer4"], [512, 1024])  # conv4_3 and fc7
+    widths = [*body.widths, 512, 256, 256, 256] + [256] * large
     return body, [L2Norm(stock.scale_weight), nn.Identity()], list(stock.extra[1:]), widths
 
 
-def _light(settings: SsdSettings) -> Parts:
+def _light(settings: SsdSettings, body: Backbone) -> Parts:
     def conv(inputs: int, stride: int) -> nn.Module:
         return nn.Sequential(nn.Conv2d(inputs, settings.channels, 3, stride, 1), nn.ReLU())
 
-    network, returned, widths = build_body(settings)
-    extras = [conv(settings.channels, 2) for _ in settings.anchors[len(widths) :]]
-    adapters, body = (
-        [conv(width, 1) for width in widths],
-        IntermediateLayerGetter(network, returned),
-    )
+    extras = [conv(settings.channels, 2) for _ in settings.anchors[len(body.widths) :]]
+    adapters = [conv(width, 1) for width in body.widths]
     return body, adapters, extras, [settings.channels] * len(settings.anchors)
 
 
