@@ -71,12 +71,16 @@ class DataProfile:
         return [int(side) for side in size]
 
 
-def refuse_shrunk(images: ImageSet, labels: Labels, image_size: list[int]) -> None:
+def refuse_shrunk(
+    images: ImageSet, labels: Labels, image_size: list[int], stretch: bool = True
+) -> None:
     """Training on objects that have been shrunk away would give a useless model without a word."""
     if not labels.counted.any():
         return
     sizes = np.array([(image.width, image.height) for image in images.images])
     scales = np.sqrt(np.prod(image_size) / sizes.prod(axis=1))  # the most that any fitting gives
+    if not stretch:
+        scales = (image_size / sizes).min(axis=1)
     sides = np.sqrt(area(labels.boxes[labels.counted]))
     native, shrunk = np.median(sides), np.median(sides * scales[labels.image[labels.counted]])
     if shrunk < min(TOO_SMALL, 0.75 * native):

@@ -17,11 +17,15 @@ SYNONYMS = [
     ("boat", "ship"),
     ("traffic light", "traffic signal"),
     ("fire hydrant", "hydrant"),
+    ("bench", "benches"),
     ("cow", "cattle"),
     ("backpack", "rucksack"),
     ("sports ball", "ball"),
+    ("wine glass", "wine glasses"),
+    ("knife", "knives"),
+    ("sandwich", "sandwiches"),
     ("donut", "doughnut"),
-    ("couch", "sofa"),
+    ("couch", "couches", "sofa"),
     ("potted plant", "houseplant"),
     ("dining table", "table"),
     ("tv", "tv monitor", "television"),
@@ -29,6 +33,7 @@ SYNONYMS = [
     ("cell phone", "mobile phone", "phone", "smartphone"),
     ("refrigerator", "fridge"),
     ("hair drier", "hair dryer"),
+    ("toothbrush", "toothbrushes"),
 ]
 
 

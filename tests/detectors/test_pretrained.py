@@ -78,7 +78,7 @@ def test_a_classifier_gives_the_backbone_only_if_it_is_the_same_resnet(tmp_path)
     assert body.layer3[1].conv2.weight.equal(state["layer3.1.conv2.weight"])
     for wrong in (resnet34().state_dict(), {"other": torch.zeros(1)}):
         torch.save(wrong, tmp_path / "mine.pth")
-        with pytest.raises(AldetError, match="mine.pth do not fit"):
+        with pytest.raises(AldetError, match=r"mine.pth do not fit"):
             detector_for(model).pretrained(tmp_path)
 
 

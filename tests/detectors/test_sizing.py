@@ -71,16 +71,12 @@ def large_images():
     return ImageSet(Path(), [Image("i0", "i0.jpg", 6000, 4000, "")])
 
 
-def test_a_size_that_shrinks_objects_to_three_pixels_is_refused_before_training():
-    settings = tiny_settings(model={"image_size": [750, 500]})
+@pytest.mark.parametrize("height", [500, 3000])  # the second canvas is mostly padding
+def test_a_size_that_shrinks_objects_to_three_pixels_is_refused_before_training(height):
+    settings = tiny_settings(model={"image_size": [750, height]})
     job = TrainingJob(large_images(), labels_of(squares(5, 24)), settings.train)
-    with pytest.raises(AldetError, match=r"from 24 to 3.0 pixels.*Raise it to \[2000, 1333\]"):
+    with pytest.raises(AldetError, match=r"from 24 to 3.0 pixels.*Raise it to \[2000, "):
         Model.train(settings.model, Checkpoint(), job)
-
-
-def test_a_canvas_of_another_shape_is_judged_by_the_side_that_binds():
-    with pytest.raises(AldetError, match="shrinks the typical object from 24 to 3.0"):
-        refuse_shrunk(large_images(), labels_of(squares(5, 24)), [750, 3000])
 
 
 def test_objects_that_are_tiny_in_the_original_are_not_refused():

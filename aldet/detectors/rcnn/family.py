@@ -7,8 +7,11 @@ from pydantic import model_validator
 
 from aldet.detectors.networks.family import NETWORKS_GIVE, NetworkDetector
 from aldet.detectors.networks.settings import STAGE_STRIDES, NetworkSettings
+from aldet.detectors.sizing import refuse_shrunk
+from aldet.records.checkpoint import Checkpoint
 from aldet.records.evidence import Need
 from aldet.records.sections import Count
+from aldet.training.job import TrainingJob
 
 if TYPE_CHECKING:
     from aldet.detectors.networks.backbones import Architecture, Weights
@@ -58,6 +61,10 @@ class FasterRcnn(NetworkDetector):
         from aldet.detectors.rcnn.network import Rcnn
 
         return Rcnn(self.settings, classes, architecture)
+
+    def fit(self, start: Checkpoint, job: TrainingJob) -> Checkpoint:
+        refuse_shrunk(job.images, job.labels, self.settings.image_size, stretch=False)
+        return super().fit(start, job)
 
     def fetch(self, network: "Network", folder: Path) -> "Weights":
         from aldet.detectors.rcnn.coco import download_coco, for_default_eps, is_coco_file
