@@ -112,7 +112,7 @@ def test_a_few_steps_lower_detrs_loss_and_leave_its_backbone(detr, images):
     start = replace(detr.checkpoint, config=merged(config, {"network": {"dropout": 0.0}}))
     train = {"epochs": 3, "batch": 4, "lr": 1e-5, "warmup": 0}
     model, losses = fitted(detr.detector, start, images, ("cone", "person"), train)
-    assert losses[2] < losses[1] < losses[0]
+    assert losses[-1] < 0.95 * losses[0]
     for name, old in detr.checkpoint.weights.items():
         if ".backbone." in name:
             assert np.array_equal(model.checkpoint.weights[name], old)

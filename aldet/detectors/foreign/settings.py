@@ -11,7 +11,7 @@ MOST_DETECTIONS = 300  # in an image, unless the labelled images are more crowde
 
 
 class ForeignSettings(ModelSettings):
-    weights: str = Field("hub", min_length=1, description="or none (random), or a file or folder")
+    weights: str = Field("hub", min_length=1, description="hub, none (random), a file or a folder")
     name: str
     image_size: ImageSize | None = Field(None, description="null is the model's own")
     class_map: dict[str, str] = Field({}, description="the model's class: your class")
