@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 import tempfile
 from dataclasses import replace
 
@@ -8,6 +9,13 @@ import pytest
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # equal bits are promised on the CPU alone
 STORE = tempfile.TemporaryDirectory()  # never the store of whoever runs the tests
 os.environ["ALDET_FEATURES"] = STORE.name
+
+
+@pytest.fixture(autouse=True)
+def only_built_in_entries():
+    yield
+    if plugins := sys.modules.get("aldet.plugins"):
+        plugins.unload_plugins()
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Small studies, labels and runs for the tests."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from ruamel.yaml import YAML
 
 from aldet.commands.experiments import stage_environment
 from aldet.commands.init import lay_out
@@ -54,6 +56,29 @@ def checkout(folder, **changes):
     """A committed study, as `aldet init` lays it out, with a tiny params.yaml."""
     lay_out(folder)
     (folder / "params.yaml").write_text(preset_text("demo", merged(TINY, changes)))
+    shell(folder, "git", "init", "--quiet", "--initial-branch", "main")
+    commit(folder)
+    return folder
+
+
+def snippets(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)
+
+
+def follow_the_guides(folder):
+    """Write the guides' utility and detector into plugins.py."""
+    code = [snippets(page)[0] for page in ("new-utility.md", "new-detector.md")]
+    (folder / "plugins.py").write_text("\n\n".join(code))
+    return folder / "plugins.py"
+
+
+def quick_study(folder, **changes):
+    """Like `checkout`, with the guide's detector. No stage then has to import torch."""
+    lay_out(folder)
+    follow_the_guides(folder)
+    params = tiny_settings(**{"utility": "margin"} | changes).model_dump()
+    params |= {"model": {"detector": "sliding_window", "weights": "none"}}
+    YAML().dump(params | {"train": {"processes": 1}}, folder / "params.yaml")
     shell(folder, "git", "init", "--quiet", "--initial-branch", "main")
     commit(folder)
     return folder

@@ -5,19 +5,22 @@ import re
 import shutil
 
 import pytest
-import torch
-from aldet.detectors.build import build
 
 from aldet.commands.preset import write_preset
 from aldet.datasets.streets.write import write_streets
+from aldet.plugins import load_plugins
 from aldet.study.folder import Study
-from aldet.study.preset import preset_text
-from tests.making import ROOT, TINY, checkout, commit, picture, shell, tiny_settings
+from tests.making import ROOT, checkout, commit, picture, quick_study, shell
 from tests.writers import put
 
 
 def ran(output):
     return set(re.findall(r"Running stage '([^']+)'", output))
+
+
+def edit(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
 
 
 @pytest.fixture(scope="module")
@@ -60,23 +63,25 @@ def test_a_strategy_sets_its_own_head_in_one_step(folder):
 
 def test_a_wrong_setting_stops_the_first_stage(folder):
     output = shell(folder, "dvc", "exp", "run", "-S", "utility=eoiu", fails=True)
-    assert ran(output) == {"check"}
+    assert ran(output) == {"code"}
     assert "Did you mean 'eiou'" in output
     assert "Traceback" not in output
 
 
-def test_a_weights_file_is_tracked_also_in_a_temporary_copy(tmp_path):
-    model = {"weights": "mine.pth"}
-    folder = checkout(tmp_path, model=model)
-    for command in (["repro"], ["repro"], ["exp", "run", "--temp"]):
-        weights = build(tiny_settings(model=model).model, ["a"]).state_dict()
-        torch.save(weights, folder / "weights/mine.pth")
-        assert "pretrained" in ran(shell(folder, "dvc", *command, "pretrained"))
+def test_weights_and_plugins_are_tracked_also_in_a_temporary_copy(tmp_path):
+    folder = quick_study(tmp_path)
+    edit(folder / "params.yaml", "weights: none", "weights: mine.txt")
+    method = "def pretrained(self, folder):\n        print((folder / 'mine.txt').read_text())\n"
+    method += "        return Checkpoint()\n\n    def fit("
+    edit(folder / "plugins.py", "def fit(", method)
+    for number, command in enumerate((["repro"], ["repro"], ["exp", "run", "--temp"])):
+        put(folder / "weights/mine.txt", f"weights number {number}")
+        assert f"weights number {number}" in shell(folder, "dvc", *command, "pretrained")
 
 
 def test_a_data_set_in_the_studys_data_folder_is_only_read(tmp_path):
     (folder := tmp_path / "study").mkdir()
-    data = checkout(folder) / "data"
+    data = quick_study(folder) / "data"
     for number in range(12):
         picture(data / f"images/train/{number}.png", seed=number)
         put(tmp_path / f"elsewhere/train/{number}.txt", "0 .5 .5 .5 .5")
@@ -91,10 +96,8 @@ def test_a_data_set_in_the_studys_data_folder_is_only_read(tmp_path):
         return {f: (f.lstat().st_mode, f.lstat().st_mtime_ns) for f in files}
 
     before = state()
-    write_preset(folder, "custom", [data / "data.yaml"])
-    found = Study.open(folder).settings.data.model_dump()
-    small = {"cycles": 0, "generate": {"train": 0, "val": 0}, "data": found}
-    put(folder / "params.yaml", preset_text("demo", TINY, small))
+    load_plugins(folder / "plugins.py")
+    write_preset(folder, "custom", [data / "data.yaml"], cycles=0, detector="sliding_window")
     shutil.copy(ROOT / "dvc.lock", folder)  # of another study
     assert "AP50" in shell(folder, "dvc", "exp", "run")
     assert "up to date" in shell(folder, "dvc", "status")
@@ -107,8 +110,12 @@ def test_a_data_set_in_the_studys_data_folder_is_only_read(tmp_path):
 
 def test_a_changed_image_label_or_module_reruns_only_what_rests_on_it(tmp_path):
     write_streets(data := tmp_path / "frames", train=24, val=4, seed=0)
-    (folder := tmp_path / "study").mkdir()
-    checkout(folder, utility="random", data={"path": str(data)}, generate={"train": 0, "val": 0})
+    changes = {"data": {"path": str(data)}, "generate": {"train": 0, "val": 0}}
+    folder = quick_study(tmp_path / "study", utility="random", **changes)
+    # As in the project's own checkout, the library lies in the study.
+    shutil.copytree(ROOT / "aldet", folder / "aldet", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(ROOT / "dvc.yaml", folder)
+    (folder / "aldet-version").unlink()
     study, evaluations = Study.open(folder), {"evaluate_first@c00", "evaluate@c01"}
 
     def rerun():
@@ -126,6 +133,9 @@ def test_a_changed_image_label_or_module_reruns_only_what_rests_on_it(tmp_path):
 
     module = folder / "aldet/evaluation/voc_ap.py"
     module.write_text(module.read_text() + "# edited\n")
+    put(folder / "plugins.py", (folder / "plugins.py").read_text() + "\nAGGREGATIONS = {'a': min}")
+    assert rerun() == {"code"}
+    module.write_text(module.read_text() + "assert True\n")
     assert rerun() == {"code", *evaluations}
 
 

@@ -1,5 +1,4 @@
 import json
-import re
 import subprocess
 import sys
 import time
@@ -11,7 +10,7 @@ from aldet.commands.jobs import plan
 from aldet.datasets.streets.write import write_streets
 from aldet.records.errors import AldetError
 from aldet.study.preset import preset_settings
-from tests.making import ROOT, checkout, environment, shell
+from tests.making import environment, quick_study, shell
 
 
 def test_the_papers_grid_has_16_strategies_and_one_ceiling():
@@ -27,14 +26,10 @@ def test_a_sweep_multiplies_the_runs_and_is_checked():
         plan(preset_settings("demo"), ["cbx"], [0], {"train.lr": [-1]})
 
 
-def follow_the_guide(folder):
-    """Add the guide's utility, and one that fails."""
-    guide = (ROOT / "docs/new-utility.md").read_text("utf-8")
-    function, entry = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
-    entry += '    "broken": Utility("", Need.DETECTIONS, [lambda evidence: 1 / 0]),\n'
-    functions, table = (folder / f"aldet/acquisition/{n}.py" for n in ("utilities", "strategies"))
-    functions.write_text(f"{functions.read_text()}\n\n{function}")
-    table.write_text(table.read_text().replace("UTILITIES = {\n", "UTILITIES = {\n" + entry))
+def add(folder, name, value):
+    entry = f'Utility("", Need.DETECTIONS, [lambda evidence: {value}], sampled=False)'
+    with (folder / "plugins.py").open("a") as file:
+        file.write(f'UTILITIES["{name}"] = {entry}\n')
 
 
 def state(folder):
@@ -55,11 +50,10 @@ def kill_while_training(folder, *arguments):
 
 def test_a_grid_with_the_guides_utility_survives_a_kill_and_a_failure(tmp_path):
     write_streets(tmp_path / "frames", train=24, val=4, seed=0)
-    (tmp_path / "study").mkdir()
-    folder = checkout(
+    folder = quick_study(
         tmp_path / "study", data={"path": "../frames"}, generate={"train": 0, "val": 0}
     )
-    follow_the_guide(folder)
+    add(folder, "broken", "1 / 0")
     before, grid = state(folder), ["grid", "margin", "broken", "random", "ceiling", "--seeds", "0"]
 
     kill_while_training(folder, *grid)
@@ -72,6 +66,7 @@ def test_a_grid_with_the_guides_utility_survives_a_kill_and_a_failure(tmp_path):
     assert ceiling.cycles[0].images == 18
     assert "margin" in shell(folder, "dvc", "plots", "diff", "margin-s0", "random-s0", "--json")
 
+    add(folder, "later", "evidence.samples[0].scores")
     assert "2 finished earlier, 0 to do" in shell(
         folder, "aldet", "grid", "margin", "rdm", "--seeds=0"
     )
@@ -81,7 +76,8 @@ def test_a_grid_with_the_guides_utility_survives_a_kill_and_a_failure(tmp_path):
     assert list(stored["ceilings"]) == ["all labels"]
     assert (folder / "plots/comparison/pictures-margin.png").is_file()
 
-    shell(folder, "aldet", "grid", "random", "--seeds=0", "--sweep", "acquire.batch=5")
+    shell(folder, "aldet", "grid", "later", "--seeds=0", "--sweep", "acquire.batch=5")
+    assert read_experiments(folder)[-1].run.cycles[0] == random.cycles[0]  # nor trained again
     assert "acquire.batch is 4 in" in shell(folder, "aldet", "compare", fails=True)
 
 

@@ -7,7 +7,7 @@ import pytest
 from aldet.commands.experiments import read_experiments
 from aldet.commands.slots import slots
 from aldet.records.errors import AldetError
-from tests.making import checkout, commit, shell
+from tests.making import commit, quick_study, shell
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_more_processes_than_gpus_are_refused():
 
 def test_two_clones_share_a_grid_through_a_folder_remote_and_prune_it(tmp_path):
     (first := tmp_path / "first/a subfolder").mkdir(parents=True)
-    checkout(first, cycles=2)
+    quick_study(first, cycles=2)
     (first / ".git").rename(first.parent / ".git")
     commit(first)
     shell(tmp_path, "git", "clone", "--quiet", "--bare", "first", "shared.git")

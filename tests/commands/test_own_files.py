@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from aldet.commands.checkpoints import BULKY
+from aldet.commands.cli.study import cache
 from aldet.commands.prune import prune
 from aldet.commands.repair import repair
 from aldet.records.errors import AldetError
@@ -38,13 +39,23 @@ def test_repair_leaves_a_merge_conflict_and_keeps_a_damaged_lock(tmp_path):
 def test_prune_takes_only_what_aldet_wrote(tmp_path, monkeypatch):
     checkout(tmp_path)
     monkeypatch.setenv("ALDET_FEATURES", str(tmp_path / "disk"))
-    store = f"disk/{'a' * 16}"
-    ours = [f"{store}/{'b' * 16}-64x36", "aldet-build/models/.partial-12-c01"]
-    theirs = [f"{store}/photo.jpg", f"disk/{'c' * 16}", "data/.partial-12-zip", "plots/.partial-a"]
+    ours = [f"disk/{'b' * 16}.aldet-features", ".aldet/features/a/b"]
+    ours += ["aldet-build/models/.partial-12-c01"]
+    theirs = ["disk/photo.jpg", f"disk/{'c' * 16}", "data/.partial-12-zip", "plots/.partial-a"]
     for name in ours + theirs:
         put(tmp_path / name, "")
     prune(tmp_path, delete=True)
     assert [name for name in ours + theirs if (tmp_path / name).exists()] == theirs
+
+
+def test_cache_shows_and_clears_only_features(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("ALDET_FEATURES", str(tmp_path))
+    for name in (f"{'a' * 16}.aldet-features", "photo.jpg"):
+        put(tmp_path / name, "x")
+    cache()
+    assert f"{tmp_path}: 1 files" in capsys.readouterr().out
+    cache(clear=True)
+    assert [file.name for file in tmp_path.iterdir()] == ["photo.jpg"]
 
 
 def test_prune_finds_the_models_of_older_experiments():
