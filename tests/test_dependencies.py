@@ -45,7 +45,7 @@ def test_a_stage_depends_on_the_list_of_its_own_code_alone(name):
 @pytest.mark.parametrize(
     ("module", "stages"),
     [
-        ("aldet.evaluation.voc_ap", {"evaluate", "conclude"}),
+        ("aldet.evaluation.voc_ap", {"evaluate"}),
         ("aldet.datasets.streets.sprites", {"generate"}),
         ("aldet.labelling.batch", set()),
     ],
@@ -58,8 +58,9 @@ def test_no_strategy_concerns_a_model_and_no_detector_the_data(lists):
     assert "strategy" in lists["score"]
     assert {stage for stage in lists if "strategy" in lists[stage]} <= WITH_STRATEGY
     assert {"detector", "aldet.training.ranger"} <= lists["train"].keys()
+    of_models = ("detector", "strategy", "aldet.detectors", "aldet.acquisition", "aldet.training")
     for stage in ("generate", "prepare"):
-        assert not [name for name in lists[stage] if "detector" in name or "acquisition" in name]
+        assert not [name for name in lists[stage] if name.startswith(of_models)]
 
 
 def test_the_lists_hold_every_function_that_a_cycle_really_calls(copy):
@@ -142,7 +143,8 @@ def test_an_edit_of_the_library_concerns_only_its_runs(
 
     ignored = shutil.ignore_patterns("__pycache__")
     library, before = shutil.copytree(LIBRARY, tmp_path / "aldet", ignore=ignored), digests()
-    assert old in (text := (library / file).read_text())
+    text = (library / file).read_text()
+    assert old in text
     (library / file).write_text(text.replace(old, new))
     monkeypatch.setattr(code, "Code", lambda: Code(library=library))
     assert {name for name, each in digests().items() if each != before[name]} == changed

@@ -92,7 +92,6 @@ def test_the_guides_detector_learns_in_a_study_with_the_guides_utility(tmp_path,
     }
     run = run_study(Study(tmp_path, settings.model_copy(update=smaller)))
     first, last = (cycle.evaluation.overall.ap50 for cycle in run.cycles)
-    print(first, last)
     assert last > max(2 * first, 0.02)
     assert run.cycles[1].tied_share == 0
 

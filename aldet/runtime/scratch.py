@@ -1,5 +1,6 @@
 """Where unfinished work waits for the next attempt, under a name that only that work has."""
 
+import ast
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aldet.records.files import remove
-from aldet.runtime.digests import digest, read_sources, sources_digest
+from aldet.runtime.digests import digest, read_sources, sources_digest, syntax_digest
 from aldet.runtime.loaded import PLUGINS
 
 RUNNING_CODE = read_sources(["."])  # read now: the files may be edited while it runs
@@ -27,8 +28,8 @@ class Scratch:
             with tempfile.TemporaryDirectory() as scratch:
                 yield Path(scratch)
             return
-        code = [*RUNNING_CODE, *(plugin.source for plugin in PLUGINS.values())]
-        folder = self.folder / digest(sources_digest(code), *inputs)
+        plugins = [syntax_digest(ast.parse(plugin.source)) for plugin in PLUGINS.values()]
+        folder = self.folder / digest(sources_digest(RUNNING_CODE), *plugins, *inputs)
         folder.mkdir(parents=True, exist_ok=True)
         for leftover in folder.glob(".partial-*"):
             remove(leftover)

@@ -1,6 +1,7 @@
 """A module's source, split into its definitions and the names that each one uses."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -86,7 +87,7 @@ def _defined(statement: ast.stmt, functions: set[str]) -> list[tuple[str, ast.AS
             name in TABLES
         ):
             return _entries(name, value)
-    used = {use.partition(".")[0] for use in Definition(statement).uses}
+    used = {re.split(r"[.[]", use)[0] for use in Definition(statement).uses}
     names = [f"{table}[{COMPUTED}]" for table in TABLES if table in used]
     if not names:
         return [(ON_IMPORT, statement)]
