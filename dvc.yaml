@@ -69,7 +69,11 @@ stages:
       - aldet-build/images
       - aldet-build/pretrained.safetensors
     params: [utility, aggregation, selection, seed, acquire, model, score, evaluate, stop]
-    outs: [aldet-build/design.json, aldet-build/scores/c00.json, aldet-build/offered/c00.json]
+    outs:
+      - aldet-build/design.json
+      - aldet-build/scores/c00.json
+      - aldet-build/scores/c00.npz
+      - aldet-build/offered/c00.json
 
   annotate_first:
     cmd: python -m stages.annotate c00
@@ -125,15 +129,20 @@ stages:
       params: [utility, aggregation, seed, score, acquire, stop.images]
       outs:
         - aldet-build/scores/${key}.json
+        - aldet-build/scores/${key}.npz
 
-  select:
+  select:  # a selector may ask the model for a second look at its shortlist
     foreach: ${cycles}
     do:
       cmd: python -m stages.select ${key}
       deps:
         - aldet-build/code/select.json
         - aldet-build/scores/${key}.json
-      params: [selection, seed, acquire]
+        - aldet-build/scores/${key}.npz
+        - aldet-build/images/pool.json
+        - aldet-build/labelled/${item}
+        - aldet-build/models/${item}
+      params: [utility, aggregation, selection, seed, score, acquire, stop.images]
       outs:
         - aldet-build/offered/${key}.json
 
@@ -166,7 +175,7 @@ stages:
       - aldet-build/code/conclude.json
       - aldet-build/images
       - aldet-build/labels
-      - aldet-build/scores
+      - aldet-build/offered
       - aldet-build/selected
       - aldet-build/models
       - aldet-build/predictions
@@ -181,6 +190,7 @@ stages:
       - aldet-build/labels
       - aldet-build/pretrained.safetensors
       - aldet-build/scores
+      - aldet-build/offered
       - aldet-build/selected
       - aldet-build/models
       - aldet-build/stop

@@ -16,27 +16,29 @@ from aldet.labelling import detected
 from aldet.labelling.batch import Batch
 from aldet.labelling.boxes import named_boxes
 from aldet.labelling.classes import settle_classes
-from aldet.labelling.copies import Known
 from aldet.labelling.defaults import MIN_CONFIDENCE, NEAR
 from aldet.labelling.detected import Detected
-from aldet.labelling.exclusions import LOOKALIKE, exclude_paid_for
+from aldet.labelling.exclusions import exclude_known
 from aldet.labelling.filling import fill
 from aldet.labelling.folder import earlier_batches, local_files_url, new_folder, write_batch
 from aldet.labelling.labelled import TrainingSet, labels_digest, read_rounds, training_set
 from aldet.labelling.models import ModelChoice, get_model
 from aldet.labelling.pool import Pool, list_pool
-from aldet.labelling.scoring import Scorer, rank
+from aldet.labelling.ranking import Scorer, rank
 from aldet.labelling.staging import refuse_existing, staged
 from aldet.plugins import load_plugins
 from aldet.records.budget import PER_BOX, PER_IMAGE, Budget, Prices
 from aldet.records.errors import AldetError
+from aldet.round.copies import Known
+from aldet.round.exclusions import LOOKALIKE
 
 __all__ = ["AldetError", "Batch", "Detected", "predict", "score", "select"]
 
 Place = str | Path
 Places = Place | Sequence[Place]
 
-SCORED_FOR = Budget(2000, PER_BOX)  # by strategies that put a batch together
+# The budgets that `score` gives to strategies that put a batch together
+SCORED_BY_BOXES, SCORED_BY_IMAGES = Budget(2000, PER_BOX), Budget(200)
 
 
 def score(
@@ -45,8 +47,10 @@ def score(
     labels: Places = (),
     detections: Place | None = None,
     model: Place | None = None,
+    detector: Place | None = None,
     strategy: str | None = None,
     params: Place | None = None,
+    plugin: Place | None = None,
     image_folders: Places = (),
     class_map: Mapping[str, str] | None = None,
     detector_classes: Place | None = None,
@@ -59,16 +63,18 @@ def score(
     reading = DetectionOptions(
         class_map or {}, _path(detector_classes), class_numbers, image_ids, rows
     )
-    scorer = Scorer(_path(detections), _path(model), strategy, _path(params), seed, reading)
+    choice = _choice(model, detector, params, plugin, class_map, seed)
+    scorer = Scorer(strategy, choice, _path(detections), reading)
     notes = Notes()
     folder, rounds, _ = _open(pool, labels, image_folders, {}, NEAR, notes)
     rounds, declared = settle_classes(rounds, [], reading.class_map, notes)
     # Only a detector can estimate boxes, and a strategy that asks none has no use for them.
     asks_model = find_strategy(strategy or "recommended").utility.asks_model
-    budget = SCORED_FOR if asks_model else Budget(1)
+    by_boxes = asks_model and (labels or model or detections or not strategy)
+    budget = SCORED_BY_BOXES if by_boxes else SCORED_BY_IMAGES
     with tempfile.TemporaryDirectory() as work:
         ranking = rank(scorer, folder, rounds, declared, budget, notes, Path(work), None)
-    return {name: ranking.scores[name] for name in ranking.names}
+    return ranking.scores
 
 
 def select(
@@ -83,8 +89,10 @@ def select(
     labels: Places = (),
     detections: Place | None = None,
     model: Place | None = None,
+    detector: Place | None = None,
     strategy: str | None = None,
     params: Place | None = None,
+    plugin: Place | None = None,
     image_folders: Places = (),
     class_map: Mapping[str, str] | None = None,
     detector_classes: Place | None = None,
@@ -107,7 +115,8 @@ def select(
     reading = DetectionOptions(
         class_map or {}, _path(detector_classes), class_numbers, image_ids, rows
     )
-    scorer = Scorer(_path(detections), _path(model), strategy, _path(params), seed, reading)
+    choice = _choice(model, detector, params, plugin, class_map, seed)
+    scorer = Scorer(strategy, choice, _path(detections), reading)
     notes, out = Notes(), Path(out).expanduser().resolve()
     batches = earlier_batches(out, None if earlier is None else _paths(earlier), notes)
     with new_folder(out, Path(pool).expanduser().resolve()) as (scratch, work):
@@ -124,7 +133,7 @@ def select(
         batch = Batch(
             ranking.method,
             seed,
-            declared.names or ranking.classes,
+            declared.names or ranking.offered,
             picks,
             skipped,
             notes.lines(),
@@ -210,8 +219,8 @@ def _budget(images: int | None, boxes: int | None, money: float | None, prices: 
     given = [Budget(amount, unit) for amount, unit in units if amount is not None]
     if len(given) != 1 or not 0 < given[0].amount < math.inf:
         raise AldetError("Give one budget above 0: --images, --boxes or --money.")
-    sound = all(0 <= price < math.inf for price in (prices.image, prices.box))
-    if not sound or (money is None) == bool(prices.image or prices.box):
+    valid = all(0 <= price < math.inf for price in (prices.image, prices.box))
+    if not valid or (money is None) == bool(prices.image or prices.box):
         raise AldetError("Give --money together with --price-image or --price-box, of 0 or more.")
     if given[0].amount < given[0].prices.of(1, 1.0):
         raise AldetError("That budget does not pay for one image. Raise it.")
@@ -230,7 +239,7 @@ def _open(
     folder = list_pool(Path(pool).expanduser(), notes)
     rounds = read_rounds(_paths(labels), _paths(image_folders), batches, folder.root, notes)
     labelled = [frame.path for data in rounds for frame in data.frames if frame.path]
-    known = exclude_paid_for(folder, labelled, batches, resaved=near > 0)
+    known = exclude_known(folder, labelled, batches, resaved=near > 0)
     if not folder.paths:
         raise _nothing_left(pool)
     return folder, rounds, known

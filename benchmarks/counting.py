@@ -19,6 +19,6 @@ if __name__ == "__main__":
     pool = Labels.load(study.labels_file("pool"))
     boxes = dict(zip(pool.ids, np.bincount(pool.image, minlength=len(pool.ids)), strict=True))
     for name in NAMES:
-        scores = score_pool(study, 1, find_strategy(name)).scores
+        scores = score_pool(study, 1, find_strategy(name))[0].scores
         rho = spearmanr(list(scores.values()), [boxes[image] for image in scores]).statistic
         print(f"{name}: {rho:.2f} over {len(scores):,} images", flush=True)

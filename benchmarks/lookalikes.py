@@ -8,8 +8,8 @@ import typer
 from PIL import Image, ImageDraw, ImageEnhance
 
 from aldet.datasets.locate import IMAGE_SUFFIXES, files_in
-from aldet.labelling.copies import Known, look_at
 from aldet.labelling.defaults import NEAR
+from aldet.round.copies import Known, look_at
 from benchmarks.results import record
 
 FRAMES = 200

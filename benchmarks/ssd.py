@@ -16,9 +16,9 @@ from aldet.detectors.ssd.network import Ssd
 from aldet.records.budget import Budget
 from aldet.records.evidence import Need
 from aldet.records.images import ImageSet
+from aldet.round.scoring import Scoring
 from aldet.runtime.scratch import Scratch
 from aldet.study.preset import preset_settings
-from aldet.study.scoring import Scoring
 from benchmarks.frames import frames
 from benchmarks.results import record
 
@@ -56,7 +56,7 @@ def main(images: Path | None = None, count: int = 22, rounds: int = 3) -> None:
             for name, (detector, _) in models.items():
                 began = time.perf_counter()
                 scoring = Scoring(find_strategy(name), detector, SETTINGS.score, Scratch())
-                scoring.scores(pool, pool, Round(Budget(1), 20))
+                scoring.score(pool, pool, Round(Budget(1), 20))
                 seconds[name].append((time.perf_counter() - began) / len(pool))
     median = {name: statistics.median(times) for name, times in seconds.items()}
     ratios = {f"{k}_vs_plain": round(v / median[PLAIN], 2) for k, v in median.items() if k != PLAIN}

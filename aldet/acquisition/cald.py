@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aldet.acquisition.rounds import PoolValues, ahead_of
+from aldet.acquisition.rounds import Order, PoolValues
 from aldet.acquisition.utilities import normalised_entropy
 from aldet.records.boxes import Floats, iou
 from aldet.records.evidence import Detections, Evidence, View
@@ -22,12 +22,12 @@ def consistency(evidence: Evidence) -> Floats:
     return np.append(np.mean(nearest), highest)
 
 
-def cald(values: PoolValues) -> Floats:
+def cald(values: PoolValues) -> Order:
     now, rows = values.round, np.stack(values.pool)
     shortlist = now.best(-rows[:, 0], round(SHORTLIST * now.count))
-    labelled = _softmax(now.counts / max(len(now.paid), 1))
+    labelled = _softmax(now.counts / max(len(now.labels), 1))
     unlike = jensen_shannon(_softmax(rows[shortlist, 1:]), labelled)
-    return ahead_of(-rows[:, 0], shortlist[np.argsort(-unlike, kind="stable")])
+    return Order(shortlist[np.argsort(-unlike, kind="stable")], -rows[:, 0])
 
 
 def jensen_shannon(p: Floats, q: Floats) -> Floats:

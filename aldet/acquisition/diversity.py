@@ -1,41 +1,33 @@
 """Choosing a first batch when there is no model to be uncertain."""
 
+import warnings
+
 import numpy as np
 
-from aldet.records.boxes import Floats, Ints
+from aldet.acquisition.rounds import Order, PoolValues
+from aldet.acquisition.table import unit
 
-ROUNDS = 10
+ITERATIONS = 10
 
 
-def diverse_order(embeddings: Floats, k: int, rng: np.random.Generator) -> Ints:
-    """(M, D) -> (M,): the most typical image of each of k clusters, then the next of each.
+def diversity(values: PoolValues) -> Order:
+    """The most typical image of each k-means cluster of embeddings, then the next of each.
 
     Taking the images farthest from each other would fill the batch with blank and broken frames.
+    An image's score is its cosine similarity to its cluster's centre.
     """
-    points = embeddings - embeddings.mean(axis=0)
-    points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
-    centres = _spread_start(points, min(k, len(points)), rng)
-    for _ in range(ROUNDS):  # k-means on the unit sphere
-        cluster, _ = _nearest(points, centres)
-        centres = 1e-6 * centres  # an emptied cluster keeps its direction
-        np.add.at(centres, cluster, points)
-        centres /= np.maximum(np.linalg.norm(centres, axis=1, keepdims=True), 1e-12)
-    cluster, similarity = _nearest(points, centres)
+    from sklearn.cluster import KMeans, kmeans_plusplus  # slow to import
+    from sklearn.exceptions import ConvergenceWarning
+
+    embeddings, now = np.stack(values.pool), values.round
+    points = unit(embeddings - embeddings.mean(axis=0))
+    k = min(now.count, len(points))
+    start, _ = kmeans_plusplus(points, k, random_state=now.seed, n_local_trials=2)
+    # It warns if copies leave fewer than k different points.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        means = KMeans(k, init=start, n_init=1, max_iter=ITERATIONS).fit(points)
+    cluster = means.labels_
+    similarity = (points * unit(means.cluster_centers_)[cluster]).sum(axis=1)
     order = np.lexsort((-similarity, cluster))
     place = np.arange(len(order)) - np.searchsorted(cluster[order], cluster[order])
-    return order[np.lexsort((-np.bincount(cluster)[cluster[order]], place))]
-
-
-def _spread_start(points: Floats, k: int, rng: np.random.Generator) -> Floats:
-    """k-means++: each centre is drawn in proportion to its squared distance from the others."""
-    distance, chosen = np.full(len(points), 2.0), []
-    for _ in range(k):
-        chosen.append(rng.choice(len(points), p=distance / distance.sum()))
-        distance = np.minimum(distance, (1 - points @ points[chosen[-1]]).clip(min=1e-9))
-    return points[chosen]
-
-
-def _nearest(points: Floats, centres: Floats) -> tuple[Ints, Floats]:
-    blocks = (block @ centres.T for block in np.array_split(points, len(points) // 4096 + 1))
-    nearest, best = zip(*((b.argmax(axis=1), b.max(axis=1)) for b in blocks), strict=True)
-    return np.concatenate(nearest), np.concatenate(best)
+    return Order(order[np.lexsort((-np.bincount(cluster)[cluster[order]], place))], similarity)

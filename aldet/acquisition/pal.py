@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aldet.acquisition.rounds import PoolValues, Truth, ahead_of
+from aldet.acquisition.rounds import Order, PoolValues, Truth
 from aldet.acquisition.table import BOX, CLASS, ENTROPY, SCORE, SUPPORT, by_class, unit
 from aldet.acquisition.utilities import binary_entropy, embedding
 from aldet.records.boxes import Bools, Floats, iou
@@ -13,9 +13,11 @@ SHORTLIST = 2  # times each class's quota
 FEWEST = 3  # right and wrong detections that a class needs for a regression of its own
 
 
-def pal(values: PoolValues) -> Floats:
+def pal(values: PoolValues) -> Order:
     now, rows = values.round, np.concatenate(values.pool)
-    doubt = by_class(values.pool, binary_entropy(chance_right(values)), now.classes, np.maximum)
+    uncertainty = by_class(
+        values.pool, binary_entropy(chance_right(values)), now.classes, np.maximum
+    )
     found = by_class(values.pool, np.ones(len(rows)), now.classes)
     rarity = 1 - (_shares(now.counts) + _shares(found.sum(axis=0))) / 2
     entropy = by_class(values.pool, rows[:, ENTROPY], now.classes) @ rarity
@@ -25,25 +27,25 @@ def pal(values: PoolValues) -> Floats:
     quotas = np.ceil(now.count * _shares(rarity * found.any(axis=0) + 1e-9)).astype(int)
     assert now.look
     for kind in np.argsort(-rarity, kind="stable"):  # the rarest class chooses first
-        order = now.best(doubt[:, kind], len(doubt))
+        order = now.best(uncertainty[:, kind], len(uncertainty))
         order = order[(found[order, kind] > 0) & ~np.isin(order, list(turns))]
         if not len(shortlist := order[: SHORTLIST * quotas[kind]]):
             continue
         vectors = unit(np.stack(now.look(shortlist, embedding, Need.EMBEDDING)))
         novelty = 1 - np.tril(vectors @ vectors.T, -1).max(axis=1)
-        rank = UNCERTAINTY * doubt[shortlist, kind] + DIVERSITY * _scaled(novelty)
+        rank = UNCERTAINTY * uncertainty[shortlist, kind] + DIVERSITY * _scaled(novelty)
         rank += CLASS_TERMS * (_scaled(entropy[shortlist]) + _scaled(present[shortlist]))
         best = shortlist[np.argsort(-rank, kind="stable")[: quotas[kind]]]
         turns |= {int(image): n / quotas[kind] for n, image in enumerate(best)}
     # The classes take turns, so that a budget that ends early cuts every quota alike.
-    return ahead_of(doubt.max(axis=1), sorted(turns, key=turns.__getitem__))
+    return Order(np.array(sorted(turns, key=turns.__getitem__), int), uncertainty.max(axis=1))
 
 
 def chance_right(values: PoolValues) -> Floats:
     """For each pool detection, by a regression on the labelled images' confidence and support."""
     rows = np.concatenate(values.pool)
     known = np.concatenate([rows[:0], *values.labelled])
-    pairs = zip(values.labelled, values.round.paid, strict=True)
+    pairs = zip(values.labelled, values.round.labels, strict=True)
     right = np.concatenate([np.zeros(0, bool), *(true_positives(*pair) for pair in pairs)])
     chance = rows[:, SCORE].astype(float)
     for kind in [None, *np.unique(rows[:, CLASS])]:  # all classes together, then each that can
@@ -66,16 +68,12 @@ def true_positives(table: Floats, truth: Truth) -> Bools:
 
 
 def _logistic(x: Floats, y: Bools, new: Floats) -> Floats:
-    """Newton's method on standardised inputs, with a ridge of 1 on the slopes."""
-    from scipy.special import expit  # slow to import
+    """The chance of each new row, from standardised inputs, with a ridge of 1 on the slopes."""
+    from sklearn.linear_model import LogisticRegression  # slow to import
 
     mean, spread = x.mean(axis=0), x.std(axis=0).clip(min=1e-6)
-    x, new = (np.column_stack([(each - mean) / spread, np.ones(len(each))]) for each in (x, new))
-    weights, ridge = np.zeros(3), np.diag([1, 1, 1e-6])
-    for _ in range(20):
-        p = expit(x @ weights)
-        weights -= np.linalg.solve(x.T * (p * (1 - p)) @ x + ridge, x.T @ (p - y) + ridge @ weights)
-    chance: Floats = expit(new @ weights)
+    fitted = LogisticRegression(solver="newton-cholesky").fit((x - mean) / spread, y)
+    chance: Floats = fitted.predict_proba((new - mean) / spread)[:, 1] if len(new) else new[:, 0]
     return chance
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aldet.acquisition.aggregations import aggregate
-from aldet.acquisition.rounds import PoolValues
+from aldet.acquisition.rounds import Order, PoolValues
 from aldet.records.boxes import Floats
 
 CONFIDENT = 0.5
@@ -33,11 +33,10 @@ def z_scored(values: PoolValues) -> Floats:
     return scores
 
 
-def core_set(values: PoolValues) -> Floats:
+def core_set(values: PoolValues) -> Order:
     """Sener and Savarese's greedy rule: take the image farthest from all that are labelled.
 
-    A chosen image scores its distance when it was chosen. That never rises from one choice to
-    the next, so the top of the scores is the greedy batch.
+    A chosen image scores its distance when it was chosen, and any other its distance at the end.
     """
     points = np.stack(values.pool).astype(float)
     squares = (points**2).sum(axis=1)
@@ -56,5 +55,4 @@ def core_set(values: PoolValues) -> Floats:
         nearest = np.minimum(nearest, distances(points[[farthest]]))
         nearest[farthest] = -1
     nearest[list(chosen)] = list(chosen.values())
-    scores: Floats = nearest
-    return scores
+    return Order(np.array(list(chosen), int), nearest)

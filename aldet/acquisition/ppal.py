@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aldet.acquisition.rounds import PoolValues, ahead_of
+from aldet.acquisition.rounds import Order, PoolValues
 from aldet.acquisition.table import BOX, CLASS, SCORE, by_class, unit
 from aldet.acquisition.utilities import binary_entropy
 from aldet.records.boxes import Floats, Ints, iou
@@ -13,24 +13,24 @@ SHORTLIST = 4  # times the batch
 UNMATCHED = 2.0  # the largest cosine distance
 
 
-def ppal(values: PoolValues) -> Floats:
+def ppal(values: PoolValues) -> Order:
     now = values.round
     weights = 1 + ALPHA * BETA * np.log1p(np.expm1(1 / ALPHA) * (1 - quality(values)))
-    doubt = binary_entropy(np.concatenate(values.pool)[:, SCORE])
-    scores: Floats = by_class(values.pool, doubt, now.classes) @ weights
+    uncertainty = binary_entropy(np.concatenate(values.pool)[:, SCORE])
+    scores: Floats = by_class(values.pool, uncertainty, now.classes) @ weights
     # An image without detections is far from all others, and would always be a medoid.
     shortlist = now.best(scores, min(SHORTLIST * now.count, int(np.count_nonzero(scores))))
     if not len(shortlist):
-        return scores
+        return Order(shortlist, scores)
     assert now.look
     apart = distances(now.look(shortlist, features, Need.DETECTIONS | Need.FEATURES))
-    return ahead_of(scores, shortlist[np.sort(medoids(apart, now.count))])
+    return Order(shortlist[np.sort(medoids(apart, now.count))], scores)
 
 
 def quality(values: PoolValues) -> Floats:
     """(classes,): the mean p^0.6 IoU^0.4 of the labelled boxes, each by its best detection."""
     sums = np.zeros(values.round.classes)
-    for table, (boxes, classes) in zip(values.labelled, values.round.paid, strict=True):
+    for table, (boxes, classes) in zip(values.labelled, values.round.labels, strict=True):
         overlap = iou(boxes[:, None], table[:, BOX])
         overlap *= (overlap >= 0.5) & (classes[:, None] == table[:, CLASS])
         best = (table[:, SCORE] ** XI * overlap ** (1 - XI)).max(axis=1, initial=0)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from aldet.acquisition.cost import expected_cost
 from aldet.acquisition.selection import top_k
 from aldet.records.boxes import Floats, Ints
 from aldet.records.budget import Budget
@@ -20,7 +22,7 @@ UNKNOWN_BOXES = 10  # an image, while there are no labels to go by
 class Round:
     budget: Budget  # of the batch to be chosen
     classes: int
-    paid: Sequence[Truth] = ()  # the labels of each image so far
+    labels: Sequence[Truth] = ()  # of each labelled image, without crowds and difficult boxes
     seed: int = 0
     # A second look at some of the pool, for evidence that is too large to keep of all.
     look: Callable[[Ints, Measure, Need], list[Floats]] | None = field(default=None, repr=False)
@@ -28,14 +30,14 @@ class Round:
     @property
     def counts(self) -> Ints:
         """(classes,) labelled boxes."""
-        found = [np.zeros(0, int), *(classes for _, classes in self.paid)]
+        found = [np.zeros(0, int), *(classes for _, classes in self.labels)]
         return np.bincount(np.concatenate(found), minlength=self.classes)
 
     @property
     def count(self) -> int:
         """The batch's size, were its images as costly as the labelled ones."""
-        boxes = self.counts.sum() / max(len(self.paid), 1) or UNKNOWN_BOXES
-        return max(1, round(self.budget.amount / self.budget.prices.of(1, max(1.0, boxes))))
+        boxes = self.counts.sum() / max(len(self.labels), 1) or UNKNOWN_BOXES
+        return max(1, round(self.budget.amount / float(expected_cost(self.budget.prices, boxes))))
 
     def best(self, scores: Floats, count: int) -> Ints:
         """A shortlist, with ties by lot and not by the files' order."""
@@ -52,8 +54,8 @@ class PoolValues:
     round: Round
 
 
-def ahead_of(scores: Floats, chosen: Sequence[int] | Ints) -> Floats:
-    """Scores that put `chosen` first, in its order, and leave the rest in theirs."""
-    lifted = scores.astype(float)
-    lifted[np.asarray(chosen, int)] = scores.max() + np.arange(len(chosen), 0, -1)
-    return lifted
+class Order(NamedTuple):
+    """What a selector returns. The images that it leaves out follow by their scores."""
+
+    images: Ints  # indices into the pool, best first
+    scores: Floats  # (M,), of every image of the pool

@@ -7,9 +7,8 @@ import numpy as np
 from aldet.records.boxes import Floats, Ints
 
 
-def lots(names: list[str], seed: int) -> dict[str, float]:
-    """The scores of random sampling."""
-    return dict(zip(names, np.random.default_rng(seed).random(len(names)).tolist(), strict=True))
+def random_scores(count: int, seed: int) -> Floats:
+    return np.random.default_rng(seed).random(count)
 
 
 def top_k(scores: Floats, k: int, rng: np.random.Generator) -> Ints:
@@ -19,8 +18,7 @@ def top_k(scores: Floats, k: int, rng: np.random.Generator) -> Ints:
 
 def tied_share(offered: list[float], taken: int) -> float:
     """How much of a batch was chosen by lot. Near 1, the strategy is random sampling."""
-    best_left_out = offered[taken] if len(offered) > taken else None
-    return offered[:taken].count(best_left_out) / taken if best_left_out is not None else 0.0
+    return offered[:taken].count(offered[taken]) / taken if 0 < taken < len(offered) else 0.0
 
 
 SELECTIONS: dict[str, Callable[[Floats, int, np.random.Generator], Ints]] = {"top_k": top_k}

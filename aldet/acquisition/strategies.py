@@ -9,11 +9,13 @@ import numpy as np
 from aldet.acquisition import proxies, utilities
 from aldet.acquisition.aggregations import AGGREGATIONS, aggregate
 from aldet.acquisition.cald import cald, consistency
+from aldet.acquisition.confidence import worth_scoring
+from aldet.acquisition.diversity import diversity
 from aldet.acquisition.gain import classes_and_scores, gain_per_cost
 from aldet.acquisition.pal import pal
 from aldet.acquisition.pooled import core_set, z_scored
 from aldet.acquisition.ppal import ppal
-from aldet.acquisition.rounds import Measure, PoolValues, Round
+from aldet.acquisition.rounds import Measure, Order, PoolValues, Round
 from aldet.acquisition.table import detection_table
 from aldet.records.boxes import Floats
 from aldet.records.errors import AldetError, suggest
@@ -30,10 +32,12 @@ class Utility:
     sampled: bool = True  # whether it compares dropout samples, or reads a single one
     passes: int | None = None  # a fixed number of dropout samples; 0 turns dropout off
     pooled: Callable[[PoolValues], Floats] | None = None  # from all images' values to scores
-    reads_labelled: bool = False  # whether `pooled` also needs the labelled images' values
+    reads_labelled: bool = False  # whether the labelled images' values are needed too
     aggregation: str | None = "mean"  # unless another is asked for; None if it has no use for one
     model: dict[str, object] = field(default_factory=dict)  # settings that it needs
     model_if_off: dict[str, object] = field(default_factory=dict)  # only where the user has none
+    selector: Callable[[PoolValues], Order] | None = None  # from all images' values to an order
+    looks_for: Need = Need.NOTHING  # what it asks of `Round.look`, for a shortlist alone
 
     @property
     def asks_model(self) -> bool:
@@ -43,7 +47,7 @@ class Utility:
     def of_detector(self) -> Need:
         """All that a detector must be able to give."""
         dropout = Need.DROPOUT if self.sampled and self.asks_model else Need.NOTHING
-        return self.needs & ~Need.PICTURE | dropout
+        return (self.needs | self.looks_for | dropout) & ~Need.PICTURE
 
     def passes_given(self, samples: int, dropout_in_one_pass: bool) -> int:
         """A single pass keeps dropout on in Schneegans et al., and has none in Choi et al."""
@@ -86,13 +90,24 @@ def _counting(summary: str, measure: Measure) -> Utility:
 def _batch(
     summary: str,
     measure: Measure,
-    choose: Callable[[PoolValues], Floats],
-    reads_labelled: bool,
+    selector: Callable[[PoolValues], Order],
+    *,
+    reads_labelled: bool = False,
     also: Need = Need.NOTHING,
+    looks_for: Need = Need.NOTHING,
 ) -> Utility:
     """One pass without dropout, and a rule of its own for putting a batch together."""
-    needs = Need.DETECTIONS | also
-    return Utility(summary, needs, [measure], False, 0, choose, reads_labelled, aggregation=None)
+    return Utility(
+        summary,
+        Need.DETECTIONS | also,
+        [measure],
+        sampled=False,
+        passes=0,
+        selector=selector,
+        reads_labelled=reads_labelled,
+        looks_for=looks_for,
+        aggregation=None,
+    )
 
 
 UTILITIES = {
@@ -139,9 +154,18 @@ UTILITIES = {
         [utilities.embedding],
         sampled=False,
         passes=0,
-        pooled=core_set,
+        selector=core_set,
         aggregation=None,
         reads_labelled=True,
+    ),
+    "diversity": Utility(
+        "the most typical image of each cluster",
+        Need.EMBEDDING,
+        [utilities.embedding],
+        sampled=False,
+        passes=0,
+        selector=diversity,
+        aggregation=None,
     ),
     "llal": Utility(
         "the loss that a learnt module predicts",
@@ -158,16 +182,25 @@ UTILITIES = {
     "most_boxes": _counting("the predicted number of boxes", proxies.expected_boxes),
     "fewest_boxes": _counting("the same, lowest first", proxies.spared_boxes),
     # Later methods, and ours
-    "ppal": _batch("uncertainty by class difficulty, then diversity", detection_table, ppal, True),
+    "ppal": _batch(
+        "uncertainty by class difficulty, then diversity",
+        detection_table,
+        ppal,
+        reads_labelled=True,
+        looks_for=Need.FEATURES,
+    ),
     "pal": _batch(
-        "a learnt doubt, with quotas for rare classes", detection_table, pal, True, Need.SUPPORT
+        "a learnt uncertainty, with quotas for rare classes",
+        detection_table,
+        pal,
+        reads_labelled=True,
+        also=Need.SUPPORT,
+        looks_for=Need.EMBEDDING,
     ),
     "cald": _batch(
-        "consistency under four views", consistency, cald, False, Need.VIEWS | Need.DISTRIBUTIONS
+        "consistency under four views", consistency, cald, also=Need.VIEWS | Need.DISTRIBUTIONS
     ),
-    "gain": _batch(
-        "expected gain in mean AP for the cost", classes_and_scores, gain_per_cost, False
-    ),
+    "gain": _batch("expected gain in mean AP for the cost", classes_and_scores, gain_per_cost),
 }
 
 RECOMMENDED = "gain"  # docs/strategies.md has the evidence
@@ -211,21 +244,33 @@ class Strategy:
     def model_settings(self, model: ModelSettings) -> ModelSettings:
         """The model that this strategy trains."""
         given, utility = model.model_dump(), self.utility
-        missing = {k: v for k, v in utility.model_if_off.items() if given.get(k) == OFF[k]}
+        missing = {k: v for k, v in utility.model_if_off.items() if given.get(k) == OFF.get(k)}
         return model.model_copy(update=missing | utility.model)
+
+    def prepared(self, evidence: Evidence, min_cluster_size: int = 1) -> Evidence:
+        """Without the junk, unless this is the papers' case: a mean, maximum or percentile over
+        the detections of a softmax.
+        """
+        if evidence.min_cluster_size != min_cluster_size:
+            evidence = replace(evidence, min_cluster_size=min_cluster_size)
+        found = evidence.samples[0] if evidence.samples else evidence.consensus
+        adds_up = self.utility.selector or self.aggregation == "sum"
+        if found and (adds_up or found.probabilities is None):
+            return evidence.keeping(lambda each: worth_scoring(each.scores))
+        return evidence
 
     def values(self, evidence: Evidence, min_cluster_size: int = 1) -> Values:
         """All that is kept of an image: its score, unless that depends on the whole pool."""
-        evidence = replace(evidence, min_cluster_size=min_cluster_size)
-        if self.utility.pooled:
-            return [measure(evidence) for measure in self.utility.measures]
+        evidence, utility = self.prepared(evidence, min_cluster_size), self.utility
+        if utility.pooled or utility.selector:
+            return [utility.measures[0](evidence)]
         return [np.array(self.score(evidence))]
 
-    def scores(self, pool: list[Values], labelled: list[Values], now: Round) -> list[float]:
-        own, known = ([values[0] for values in images] for images in (pool, labelled))
+    def scores(self, pool: list[Floats], labelled: list[Floats], now: Round) -> Floats:
+        """(M,), of a utility without a selector."""
         pooled = self.utility.pooled
-        scores = pooled(PoolValues(own, known, self.aggregation, now)) if pooled else own
-        return [float(score) for score in scores]
+        scores = pooled(PoolValues(pool, labelled, self.aggregation, now)) if pooled else pool
+        return np.array(scores, float)
 
     def score(self, evidence: Evidence) -> float:
         measures = self.utility.measures

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from aldet.datasets.classes import Typo, class_map, likely_typos, misspelt
-from aldet.datasets.examine import Fault, examine, repeats
+from aldet.datasets.examine import Fault, describe, examine, repeats
 from aldet.datasets.raw import RawFrame
 from aldet.datasets.recognise import read_labels
 from aldet.datasets.siblings import split_overlaps
@@ -82,7 +82,15 @@ def in_words(found: dict[str, Any]) -> str:
 def _draw(frames: list[RawFrame], path: Path, out: Path) -> None:
     if not frames:
         raise AldetError(f"No image of {path} was found. Give their folder with --image-folder.")
-    shown = frames[:: max(1, len(frames) // DRAWN)][:DRAWN]
-    tiles = [Tile(f.path, f.size[0], f.path.name, f.boxes) for f in shown if f.path and f.size]
+    step = max(1, len(frames) // DRAWN)
+    shown = frames[::step][:DRAWN]
+    root = Path(Path.cwd().anchor)
+    images = describe(shown, root)
+    if any(image.scale for image in images):  # the scale is that of the whole data set
+        images = describe(frames, root)[::step][:DRAWN]
+    tiles = [
+        Tile(root / image.file, image.width, Path(image.file).name, frame.boxes, image.scale)
+        for frame, image in zip(shown, images, strict=True)
+    ]
     out.parent.mkdir(parents=True, exist_ok=True)
     contact_sheet(tiles, f"Labels of {path.name}").save(out)

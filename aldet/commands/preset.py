@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from aldet.datasets.classes import class_map
-from aldet.datasets.examine import sound
+from aldet.datasets.examine import validated
 from aldet.datasets.raw import Notes, RawFrame
 from aldet.datasets.recognise import RawData, recognise
 from aldet.datasets.splits import divide, read_together
@@ -138,7 +138,7 @@ def _custom(
 
 def _recipe(data: RawData, pool: list[RawFrame], settings: Settings) -> dict[str, Any]:
     """From a sample of the pool: the test split must not shape the model."""
-    frames = sound(pool[:: len(pool) // SAMPLE + 1], "the pool's")
+    frames = validated(pool[:: len(pool) // SAMPLE + 1], "the pool's")
     labels = tabulate(frames, class_map(settings.data.classes, data.frames), Notes())
     typical_cost = settings.acquire.prices.of(1, len(labels.boxes) / len(frames))
     most = round(settings.acquire.total(len(settings.cycles)) / typical_cost)

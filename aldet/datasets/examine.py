@@ -26,7 +26,7 @@ def examine(frames: list[RawFrame], decode: bool = True) -> list[RawFrame | Faul
         return list(track(checks, "checking images", len(frames)))
 
 
-def sound(frames: list[RawFrame], what: str) -> list[RawFrame]:
+def validated(frames: list[RawFrame], what: str) -> list[RawFrame]:
     results = examine(frames)
     if faults := [result.message for result in results if isinstance(result, Fault)]:
         raise AldetError(

@@ -20,6 +20,8 @@ IMAGE_FOLDERS = {"images", "image", "imgs", "img", "jpegimages"}
 BATCH_FILE = "batch.json"  # marks a folder that `aldet select` wrote
 # Label Studio puts eight random hex digits before an uploaded file's name. A date is not that.
 UPLOAD_PREFIX = re.compile(r"(?!(19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(-|__)(?=.)")
+ROBOFLOW = re.compile(r"(_(jpe?g|png|bmp|webp|tiff?))*\.rf\.\w+$", re.IGNORECASE)
+RIDE = re.compile(r"([0-9a-f]{8})-[0-9a-f]{8}")  # BDD100K names a frame RIDE-CLIP
 
 
 class AmbiguousNameError(AldetError):
@@ -56,6 +58,13 @@ def stem(name: str) -> str:
 def folded(text: str) -> str:
     """Windows ignores case, and macOS spells accents its own way."""
     return unicodedata.normalize("NFC", text).casefold()
+
+
+def without_upload_prefix(name: str) -> str:
+    """The first half of a BDD100K name looks like such a prefix, and stays."""
+    prefix = UPLOAD_PREFIX.match(name)
+    rest = name[prefix.end() :] if prefix else name
+    return name if RIDE.match(name) and not RIDE.match(rest) else rest
 
 
 def _as_uploaded(name: str) -> tuple[bool, str]:

@@ -16,19 +16,17 @@ import numpy as np
 from scipy import sparse
 
 from aldet.datasets import likeness
-from aldet.datasets.locate import stem
+from aldet.datasets.locate import RIDE, ROBOFLOW, stem, without_upload_prefix
 from aldet.datasets.pixels import file_digest
 from aldet.datasets.raw import RawFrame, split_named
 from aldet.records.boxes import Ints
 
 NEIGHBOURS = 3  # by name. More than one, so that a passing lorry does not cut a clip in two.
-ROBOFLOW = re.compile(r"(_(jpe?g|png|bmp|webp|tiff?))*\.rf\.\w+$", re.IGNORECASE)
 AUGMENTED = re.compile(
     r"(^|[-_ ]+)(aug(ment(ed)?)?|[hv]?flip(ped)?(_?(h|v|lr|ud))?|mirror(ed)?|rot(ated?)?|copy"
     r"|blur(red)?|noisy?e?|bright(ness)?|orig(inal)?)([-_]?\d+)?(?=$|[-_ ])",
     re.IGNORECASE,
 )
-RIDE = re.compile(r"([0-9a-f]{8})-[0-9a-f]{8}")  # BDD100K names a frame RIDE-CLIP
 CAMERA = re.compile(r"_?(img|dsc[fn]?|dji|pxl|gopr|p)_?", re.IGNORECASE)  # a series of photos
 
 Pairs = Ints  # (P, 2) indices of frames
@@ -108,15 +106,20 @@ def joined(count: int, *pairs: Pairs) -> Ints:
 def by_name(frames: Sequence[RawFrame]) -> list[int]:
     """Indices in the order of folders and names, with frame_9 before frame_10."""
     names = [
-        re.sub(r"\d+", lambda digits: digits[0].zfill(20), f"{_folder(frame)}\0{plain_name(frame)}")
-        for frame in frames
+        re.sub(r"\d+", lambda digits: digits[0].zfill(20), f"{_folder(frame)}\0{name}")
+        for frame, name in zip(frames, plain_names(frames), strict=True)
     ]
     return sorted(range(len(frames)), key=names.__getitem__)
 
 
-def plain_name(frame: RawFrame) -> str:
-    """Without its folder, its extension, or the ending that Roboflow adds."""
-    return ROBOFLOW.sub("", _stem(frame))
+def plain_names(frames: Sequence[RawFrame]) -> list[str]:
+    """Without folders, extensions, and what Roboflow and Label Studio add.
+
+    Each upload gets its own prefix. One that several names share is part of those names.
+    """
+    names = [ROBOFLOW.sub("", _stem(frame)) for frame in frames]
+    starts = Counter(name[:8] for name in set(names))
+    return [without_upload_prefix(name) if starts[name[:8]] == 1 else name for name in names]
 
 
 def _stem(frame: RawFrame) -> str:
@@ -146,21 +149,21 @@ def _contents(frames: Sequence[RawFrame]) -> list[str | None]:
 
 def _originals(frames: Sequence[RawFrame]) -> list[tuple[str, str] | None]:
     """The photo that each is made from: a12 for a12_jpg.rf.HASH, a12_flip and aug_3_a12."""
-    names = [(_folder(frame), plain_name(frame)) for frame in frames]
+    names = list(zip(map(_folder, frames), plain_names(frames), strict=True))
     existing, made = set(names), {}
     for index, (folder, name) in enumerate(names):
         original = AUGMENTED.sub("", name).strip("-_ ")
         # The 2 of leaf_rot_2 may just as well count photos of rotten leaves.
         if original != name and (re.search(r"\d", original) or (folder, original) in existing):
             made[index] = folder, original
-        elif name != _stem(frames[index]):
+        elif ROBOFLOW.search(_stem(frames[index])):
             made[index] = folder, name
     originals = set(made.values())
     return [made.get(i, name if name in originals else None) for i, name in enumerate(names)]
 
 
 def _stated_clip(frame: RawFrame) -> str | None:
-    ride = RIDE.fullmatch(plain_name(frame))
+    ride = RIDE.fullmatch(without_upload_prefix(ROBOFLOW.sub("", _stem(frame))))
     return ride[1] if ride else frame.video
 
 
@@ -176,9 +179,9 @@ def _clips(frames: list[RawFrame], pictures: likeness.Thumbnails) -> Pairs:
 
     # A numbered series is a clip if most frames follow from the one before, however fast it moves.
     groups, found = joined(len(frames), links), [links]
-    series = defaultdict(list)
+    series, names = defaultdict(list), plain_names(frames)
     for index in np.flatnonzero(unstated).tolist():
-        if numbered := re.fullmatch(r"(.*?)\d+(\D*)", plain_name(frames[index])):
+        if numbered := re.fullmatch(r"(.*?)\d+(\D*)", names[index]):
             series[_folder(frames[index]), *numbered.groups()].append(index)
     steps = {
         key: np.column_stack([each[:-1], each[1:]]) for key, each in series.items() if each[3:]

@@ -11,10 +11,10 @@ import numpy as np
 
 from aldet.datasets.classes import class_map, likely_typos, refuse_misspelt
 from aldet.datasets.depth import on_one_scale
-from aldet.datasets.examine import describe, refuse_repeats, sound
+from aldet.datasets.examine import describe, refuse_repeats, validated
 from aldet.datasets.raw import SPLITS, Notes, RawFrame
 from aldet.datasets.recognise import RawData, read_labels
-from aldet.datasets.siblings import by_name, find_siblings, joined, overlaps, plain_name, sharing
+from aldet.datasets.siblings import by_name, find_siblings, joined, overlaps, plain_names, sharing
 from aldet.datasets.table import tabulate
 from aldet.records.errors import AldetError, suggest
 from aldet.records.images import Manifest
@@ -51,7 +51,7 @@ def make_splits(
         for typo in likely_typos([data.classes]):
             data.notes.assumed[f"class was kept, though {typo}"] = 1
     refuse_repeats(data.frames)
-    frames = {k: sound(v, f"the {k} split's") for k, v in divide(data, settings).items()}
+    frames = {k: validated(v, f"the {k} split's") for k, v in divide(data, settings).items()}
     labels = {name: tabulate(split, classes, data.notes) for name, split in frames.items()}
     for name in ("pool", "test"):
         if not labels[name].counted.any():
@@ -188,7 +188,8 @@ def _groups(data: RawData, by: str | None) -> tuple[Groups, Groups]:
     notes.update(overlaps(frames, siblings.groups))
     groups = siblings.groups if by else np.arange(len(frames))
     if by and by != AUTO:
-        asked = sharing(_named_group(frame, by) for frame in frames)
+        named = zip(frames, plain_names(frames), strict=True)
+        asked = sharing(_named_group(frame, name, by) for frame, name in named)
         groups = joined(len(frames), sharing(groups.tolist()), asked)
         notes[f"groups by {by}"] = len(set(groups))
     for kind, count in siblings.found.items():
@@ -204,12 +205,12 @@ def _groups(data: RawData, by: str | None) -> tuple[Groups, Groups]:
     )
 
 
-def _named_group(frame: RawFrame, by: str) -> Hashable:
+def _named_group(frame: RawFrame, name: str, by: str) -> Hashable:
     folder = frame.path and frame.path.parent
     if by in frame.attributes:
         return frame.attributes[by]
     if by == "video":  # drive7_0042.jpg, or BDD100K's RIDE-CLIP.jpg
-        name = re.sub(r"[-_][0-9a-f]+$|\d+$", "", plain_name(frame))
+        name = re.sub(r"[-_][0-9a-f]+$|\d+$", "", name)
         generic = name.lower().strip("_-") in ("", "frame", "img", "image")
         return frame.video or (folder if generic else name)
     return folder if by == "folder" else None

@@ -10,6 +10,7 @@ import numpy as np
 
 from aldet.datasets.pixels import load_image
 from aldet.detectors.model import FOR_AP, Model
+from aldet.detectors.protocol import Predictor
 from aldet.records.boxes import Floats
 from aldet.records.evidence import Detections, Evidence, Need, Request
 from aldet.records.images import Image, ImageSet
@@ -56,7 +57,7 @@ def detect(model: Model, images: ImageSet, scratch: Scratch) -> list[Detections]
     return [Detections(boxes, classes, scores) for boxes, classes, scores in found]
 
 
-def evidence_of(model: Model | None, images: ImageSet, request: Request) -> Iterator[Evidence]:
+def evidence_of(model: Predictor | None, images: ImageSet, request: Request) -> Iterator[Evidence]:
     """The model's evidence, with each image's picture if that is asked for too."""
     if model:
         found = model.evidence(images, replace(request, needs=request.needs & ~Need.PICTURE))

@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 
 from aldet.datasets.locate import folded
 from aldet.datasets.raw import RawBox
-from aldet.labelling.pool import Skip
 from aldet.records.images import Scale
+from aldet.round.exclusions import Skip
 
 BROWSERS_SHOW = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 

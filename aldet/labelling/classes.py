@@ -8,8 +8,8 @@ from aldet.datasets.classes import ClassList, Typo, likely_typos, match_classes
 from aldet.datasets.raw import Notes, RawBox
 from aldet.datasets.recognise import RawData, declared_classes
 from aldet.labelling.batch import Batch
-from aldet.labelling.copies import name_before_upload
 from aldet.labelling.labelled import labels_digest
+from aldet.round.copies import name_before_upload
 
 
 def settle_classes(

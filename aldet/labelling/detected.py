@@ -10,10 +10,10 @@ import numpy as np
 from aldet.datasets.locate import folded
 from aldet.datasets.raw import RawBox
 from aldet.labelling.exports import coco_data_set
-from aldet.labelling.pool import Skip
 from aldet.labelling.staging import refuse_existing
 from aldet.records.errors import AldetError
 from aldet.records.images import Image
+from aldet.round.exclusions import Skip
 
 CLASS_FILE = "classes.txt"
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
+from aldet.acquisition.rounds import Truth
 from aldet.datasets.classes import class_map, refuse_misspelt
-from aldet.datasets.examine import describe, refuse_repeats, sound
+from aldet.datasets.examine import describe, refuse_repeats, validated
 from aldet.datasets.locate import IMAGE_SUFFIXES, FileIndex, files_in, same_file
 from aldet.datasets.raw import Notes, RawFrame
 from aldet.datasets.recognise import RawData, read_labels
@@ -106,6 +108,19 @@ def training_frames(rounds: list[RawData]) -> list[RawFrame]:
     return [frame for data in rounds for frame in data.split("train")]
 
 
+def counted_boxes(rounds: list[RawData], classes: list[str]) -> list[Truth]:
+    """The boxes that training would see in each image, found without opening any."""
+    number = {name: index for index, name in enumerate(classes)}
+    latest = {frame.path or (frame.source, frame.name): frame for frame in training_frames(rounds)}
+    labels = []
+    for frame in latest.values():
+        known = (box for box in frame.boxes if box.category in number and box.has_area)
+        boxes = [box for box in known if not (box.crowd or box.difficult)]
+        corners = np.array([box.corners for box in boxes]).reshape(-1, 4)
+        labels.append((corners, np.array([number[box.category] for box in boxes], int)))
+    return labels
+
+
 def training_set(rounds: list[RawData], declared: list[str], notes: Notes) -> TrainingSet:
     """Of two labellings of an image, the later counts."""
     frames = training_frames(rounds)
@@ -113,7 +128,7 @@ def training_set(rounds: list[RawData], declared: list[str], notes: Notes) -> Tr
         raise AldetError("The labels hold only validation and test images. Add some to train on.")
     everything = sum(len(data.frames) for data in rounds)
     notes.left_out["validation and test images, from training"] += everything - len(frames)
-    frames = sound(frames, "the labelled")
+    frames = validated(frames, "the labelled")
     root = Path(Path.cwd().anchor)
     pairs = zip(frames, describe(frames, root), strict=True)
     by_content = {image.digest: (frame, image) for frame, image in pairs}

@@ -52,6 +52,10 @@ class ModelChoice:
         return self.settings.score if self.settings else ScoreSettings()
 
     @property
+    def selection(self) -> str:
+        return self.settings.selection if self.settings else "top_k"
+
+    @property
     def weights(self) -> Path:
         """The folder of the file that model.weights may name."""
         return (self.params or Path()).parent / "weights"
@@ -76,7 +80,7 @@ def get_model(
     model = _trained(choice, strategy, labelled, choice.scratch(work))
     boxes = f"{len(labelled.labels.boxes):,} boxes"
     notes.assumed[f"images with {boxes} trained the model"] = len(labelled.images)
-    return model, ModelClasses(model.classes, list(range(len(model.classes))))
+    return model, ModelClasses.same(model.classes)
 
 
 def _as_it_is(name: str, choice: ModelChoice, strategy: Strategy) -> Model:
@@ -91,7 +95,7 @@ def _as_it_is(name: str, choice: ModelChoice, strategy: Strategy) -> Model:
     section = model_section(name)
     if choice.settings and choice.settings.model.detector == section["detector"]:
         section = choice.settings.model.model_dump() | section
-    settings, _ = _validated(section, {})
+    settings, _ = _parsed(section, {})
     check_model(strategy, settings, choice.score)
     check_weights(strategy, settings, choice.weights)
     detector = detector_for(settings)
@@ -147,7 +151,7 @@ def _sections(
     model |= named
     if choice.class_map and "class_map" in find_family(model["detector"]).Model.model_fields:
         model["class_map"] = {**model.get("class_map", {}), **choice.class_map}
-    return _validated(model, train)
+    return _parsed(model, train)
 
 
 def _recipe(name: str, labelled: TrainingSet) -> dict[str, dict[str, Any]]:
@@ -158,7 +162,7 @@ def _recipe(name: str, labelled: TrainingSet) -> dict[str, dict[str, Any]]:
     return {"model": {key: value for key, value in FOR_EMBEDDINGS.items() if key in keys}}
 
 
-def _validated(model: dict[str, Any], train: dict[str, Any]) -> tuple[ModelSettings, TrainSettings]:
+def _parsed(model: dict[str, Any], train: dict[str, Any]) -> tuple[ModelSettings, TrainSettings]:
     family = find_family(model["detector"])
     try:
         return family.Model.model_validate(model), family.Train.model_validate(train)

@@ -10,17 +10,10 @@ from aldet.datasets.pixels import UNREADABLE, checked_size, image_record
 from aldet.datasets.raw import Notes
 from aldet.records.errors import AldetError
 from aldet.records.images import Image, ImageSet, Scale
+from aldet.round.exclusions import UNREADABLE_REASON, Skip
 from aldet.runtime.progress import track
 
-UNREADABLE_REASON = "unreadable"
 MOST_CHECKED = 10_000  # of a larger pool, images are opened only when they are needed
-
-
-@dataclass(frozen=True)
-class Skip:
-    image: str
-    reason: str
-    detail: str = ""  # the error, or the image that this one repeats
 
 
 @dataclass
@@ -56,6 +49,10 @@ class Pool:
         if name not in self._opened:
             self._opened[name] = image_record(name, self.root, name, checked_size(self.paths[name]))
         return self._opened[name]
+
+    def unopened(self) -> ImageSet:
+        """The names alone, with sizes of 0 and no digests."""
+        return ImageSet(self.root, [Image(name, name, 0, 0, "") for name in self.paths])
 
     def readable(self) -> ImageSet:
         """Check every image, and skip those that fail."""

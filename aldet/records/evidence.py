@@ -1,5 +1,6 @@
 """What a detector says about one image, and what a utility may ask of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Flag, auto
 from functools import cached_property
@@ -93,6 +94,19 @@ class Evidence:
     features: Floats | None = None  # (N, D): at the centre of each of the one sample's detections
     views: tuple[View, ...] = ()
     picture: Floats | None = None  # (height, width) of grey levels from 0 to 1
+
+    def keeping(self, rows_of: Callable[[Detections], Ints]) -> "Evidence":
+        """With only some of the detections of each pass."""
+        rows = [rows_of(sample) for sample in self.samples]
+        first = rows[0] if rows else slice(None)  # spreads, features and views are of that sample
+        return replace(
+            self,
+            samples=tuple(sample[own] for sample, own in zip(self.samples, rows, strict=True)),
+            consensus=self.consensus[rows_of(self.consensus)] if self.consensus else None,
+            spreads=None if self.spreads is None else self.spreads[first],
+            features=None if self.features is None else self.features[first],
+            views=tuple(View(v.expected[first], v.found[rows_of(v.found)]) for v in self.views),
+        )
 
     @cached_property
     def clusters(self) -> Clusters:

@@ -48,6 +48,9 @@ class Labels:
         rows = slice(self._starts[index], self._starts[index + 1])
         return self.boxes[rows][self.counted[rows]], self.classes[rows][self.counted[rows]]
 
+    def all_targets(self) -> list[tuple[Floats, Ints]]:
+        return [self.targets(index) for index in range(len(self.ids))]
+
     def ignored(self, index: int) -> Floats:
         """(k, 4) one image's crowds and difficult objects: neither objects nor background."""
         rows = slice(self._starts[index], self._starts[index + 1])

@@ -73,6 +73,7 @@ class AcquireSettings(Section):
     unit: Literal["images", "boxes", "money"] = "images"
     price_image: Annotated[float, Field(ge=0)] = 0.0
     price_box: Annotated[float, Field(ge=0)] = 0.0
+    near: Annotated[float, Field(ge=0, le=1)] | None = None  # None lets even copies be labelled
 
     @model_validator(mode="after")
     def _priced(self) -> Self:

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from aldet.acquisition.selection import SELECTIONS
 from aldet.acquisition.strategies import Strategy
 from aldet.detectors.families import FAMILIES, find_family
 from aldet.detectors.model import detector_for
 from aldet.records.checkpoint import Checkpoint
-from aldet.records.errors import AldetError
+from aldet.records.errors import AldetError, suggest
 from aldet.records.evidence import Need
 from aldet.records.sections import ModelSettings, ScoreSettings, TrainSettings
 
@@ -33,6 +34,11 @@ def usable_families(strategy: Strategy) -> list[str]:
         if utility.of_detector in family.gives
         and (utility.model | utility.model_if_off).keys() <= family.Model.model_fields.keys()
     ]
+
+
+def check_selection(name: str) -> None:
+    if name not in SELECTIONS:
+        raise AldetError(f"There is no selection {name!r}. {suggest(name, SELECTIONS)}")
 
 
 def check_gives(strategy: Strategy, gives: Need, source: str, remedy: str) -> None:

@@ -1,12 +1,16 @@
 """Playing the annotator: the one step of a cycle that reads the pool's labels."""
 
 import math
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from aldet.acquisition.selection import tied_share
 from aldet.records.files import load, replacing, save
 from aldet.records.labels import Labels
+from aldet.round.copies import Known
+from aldet.round.exclusions import look_at_all, lookalikes_last
 from aldet.study.folder import Labelled, Offer, Selection, Study, say
 
 
@@ -23,23 +27,31 @@ def annotate(study: Study, cycle: int) -> None:
     earlier = study.selection(cycle - 1).labelled if cycle else []
     spent, batch = sum(costs[image] for image in earlier), []
     overdrawn = spent >= acquire.total(cycle)
-    for image in offer.images[: most - len(earlier) if most else None]:
+    order = _in_turn(study, offer, earlier)
+    for image in islice(order, most - len(earlier) if most else None):
         batch.append(image)
         spent += costs[image]
         if spent >= acquire.total(cycle) - 1e-9:
             break
-    tied = tied_share(offer.scores, len(batch))
+    following = list(islice(order, 1))
+    scores = dict(zip(offer.images, offer.scores, strict=True))
+    tied = tied_share([scores[image] for image in batch + following], len(batch))
 
     ids = sorted([*earlier, *batch])  # the order in which they were chosen must not matter
     labels, typical = pool.only(ids), sum(costs.values()) / len(costs)
     granted = spent if overdrawn else min(spent, acquire.total(cycle))
+    last = None
+    if batch and not following:
+        last = "the pool ran out"
+    elif len(ids) == most:
+        last = "the budget is spent"
     labelled = Labelled(
         study.images("pool").only(ids).images,
         added=len(batch),
         spent=spent,
         # Equal cost buys equal training, however many images a strategy got for it.
-        effort=math.ceil(granted / typical - 1e-9),
-        last={most: "the budget is spent", len(costs): "the pool ran out"}.get(len(ids)),
+        epoch_size=math.ceil(granted / typical - 1e-9),
+        last=last,
     )
     with replacing(study.labelled_folder(cycle)) as folder:
         save(folder / "images.json", labelled)
@@ -48,3 +60,15 @@ def annotate(study: Study, cycle: int) -> None:
     if batch:
         new = len(pool.only(batch).boxes)
         say(cycle, f"labelled {len(batch):,} images with {new:,} boxes, {tied:.0%} among ties")
+
+
+def _in_turn(study: Study, offer: Offer, labelled: list[str]) -> Iterator[str]:
+    """With acquire.near, copies are left out and lookalikes come last, as in `aldet select`."""
+    near = study.settings.acquire.near
+    if near is None or not offer.images:
+        return iter(offer.images)
+    paths = {image.id: study.data / image.file for image in study.images("pool").images}
+    known = Known()
+    for image in look_at_all([(paths[name], name) for name in labelled], "labelled images"):
+        known.add(image)
+    return (image.name for image in lookalikes_last(offer.images, paths, known, near, []))

@@ -3,12 +3,11 @@
 import json
 from pathlib import Path
 
-from aldet.acquisition.selection import SELECTIONS
 from aldet.acquisition.strategies import find_strategy
 from aldet.datasets.recognise import recognise
-from aldet.records.errors import AldetError, suggest
+from aldet.records.errors import AldetError
 from aldet.records.files import save
-from aldet.round.checks import check_training, check_weights
+from aldet.round.checks import check_selection, check_training, check_weights
 from aldet.study.folder import BUILD, GENERATED, OWN, Study, original
 from aldet.study.linked import linked_folders
 
@@ -28,11 +27,7 @@ def check(study: Study) -> None:
 def check_strategy(study: Study) -> None:
     settings = study.settings
     strategy = find_strategy(settings.utility, settings.aggregation)
-    if settings.selection not in SELECTIONS:
-        raise AldetError(
-            f"There is no selection {settings.selection!r}. "
-            + suggest(settings.selection, SELECTIONS)
-        )
+    check_selection(settings.selection)
     check_training(strategy, settings.model, settings.train, settings.score)
 
 

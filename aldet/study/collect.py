@@ -6,7 +6,7 @@ from aldet.records.files import load
 from aldet.records.labels import Labels
 from aldet.records.results import Cycle, Run, Seconds
 from aldet.study.fingerprint import fingerprint
-from aldet.study.folder import Design, Metrics, Scores, Stop, Study, Training
+from aldet.study.folder import Metrics, ModelOverrides, Offer, Scores, Stop, Study, Training
 
 DEMO_NAME = "generated streets"
 
@@ -20,7 +20,7 @@ def collect(study: Study) -> Run:
         data=_data_name(study),
         fingerprint=fingerprint(study),
         settings=settings.model_dump(),
-        design=load(study.built("design.json"), Design).changes,
+        design=load(study.built("design.json"), ModelOverrides).changes,
         pool_images=len(pool.ids),
         pool_boxes=len(pool.boxes),
         pool_histograms=histograms(pool, pool),
@@ -42,8 +42,9 @@ def _data_name(study: Study) -> str:
 def _cycle(study: Study, cycle: int, pool: Labels) -> Cycle:
     metrics, selection = load(study.metrics_file(cycle), Metrics), study.selection(cycle)
     assert metrics.evaluation
+    scores, offer = load(study.scores_file(cycle), Scores), load(study.offer_file(cycle), Offer)
     seconds = Seconds(
-        score=round(load(study.scores_file(cycle), Scores).seconds, 2),
+        score=round(scores.seconds + offer.seconds, 2),
         train=round(load(study.training_file(cycle), Training).seconds, 2),
         evaluate=round(metrics.seconds, 2),
     )

@@ -15,7 +15,7 @@ from aldet.study.folder import Metrics, Stop, Study, say
 
 def evaluate(study: Study, cycle: int) -> None:
     labelled = study.labelled(cycle)
-    images, boxes = len(labelled.images), len(study.paid(cycle).boxes)
+    images, boxes = len(labelled.images), len(study.labels(cycle).boxes)
     if not labelled.added:
         save(study.metrics_file(cycle), Metrics(images, boxes, None, 0.0))
         save(study.stop_file(cycle), Stop("the run has ended"))
@@ -39,7 +39,9 @@ def evaluate(study: Study, cycle: int) -> None:
 
 def predict(study: Study, cycle: int, split: str) -> tuple[Predictions, float]:
     """A model's predictions on a split, and the seconds that they took."""
-    scratch = study.scratch("conclude" if split == "pool" else "evaluate", cycle)
+    step = "conclude" if split == "pool" else "evaluate"
+    study.clear_other_scratch(step, cycle)
+    scratch = study.scratch(step, cycle)
     return predict_images(Model.open(study.model_file(cycle)), study.images(split), scratch)
 
 

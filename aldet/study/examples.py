@@ -1,6 +1,5 @@
 """The highest and lowest scored images of the last scoring, with what the model saw in them."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ from aldet.records.boxes import Floats, Ints
 from aldet.records.evidence import Evidence, Need, Request
 from aldet.records.files import load, save
 from aldet.records.results import Example, Examples
-from aldet.study.folder import Scores, Study
+from aldet.study.folder import Offer, Study
 from aldet.study.score import scoring_model
 
 AT_EACH_END = 3
@@ -30,8 +29,8 @@ def save_examples(study: Study, cycle: int, folder: Path) -> None:
 
 
 def _examples(study: Study, cycle: int, strategy: Strategy, folder: Path) -> list[Example]:
-    scores = load(study.scores_file(cycle), Scores).scores
-    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+    offer = load(study.offer_file(cycle), Offer)
+    ranked, scores = offer.images, dict(zip(offer.images, offer.scores, strict=True))
     highest, lowest = ranked[:AT_EACH_END], ranked[AT_EACH_END:][-AT_EACH_END:]
     images = study.images("pool").only(highest + lowest)
     # The same seed draws the same masks, so this is the evidence that the scores came from.
@@ -41,7 +40,7 @@ def _examples(study: Study, cycle: int, strategy: Strategy, folder: Path) -> lis
     def evidence_for(asking: Utility, needs: Need) -> list[Evidence]:
         passes = asking.passes_given(settings.samples, model.detector.dropout_in_one_pass)
         each = evidence_of(model, images, Request(needs, passes, seed))
-        return [replace(one, min_cluster_size=settings.min_cluster_size) for one in each]
+        return [strategy.prepared(one, settings.min_cluster_size) for one in each]
 
     found = evidence_for(utility, utility.needs | Need.DETECTIONS)
     maps: list[Evidence | None] = [None] * len(found)
@@ -80,7 +79,8 @@ def _objects(strategy: Strategy, evidence: Evidence) -> tuple[Floats, Ints, Floa
     """Boxes (N, 4), their classes and, if the strategy values each by itself, their utilities."""
     utility, found = strategy.utility, evidence.consensus or evidence.samples[0]
     boxes, classes = found.boxes, found.classes
-    if utility.pooled or not utility.needs & (Need.DETECTIONS | Need.CONSENSUS):
+    by_object = utility.needs & (Need.DETECTIONS | Need.CONSENSUS)
+    if utility.pooled or utility.selector or not by_object:
         confident = max(1, np.count_nonzero(found.scores >= CONFIDENT))
         return boxes[:confident], classes[:confident], None
     if utility.sampled and not evidence.consensus:

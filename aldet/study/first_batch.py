@@ -3,8 +3,8 @@
 from aldet.acquisition.strategies import find_strategy
 from aldet.records.errors import AldetError, suggest
 from aldet.records.files import save
-from aldet.study.folder import Design, Study
-from aldet.study.score import score_pool
+from aldet.study.folder import ModelOverrides, Study
+from aldet.study.score import score
 from aldet.study.select import select
 
 
@@ -12,14 +12,10 @@ def first_batch(study: Study) -> None:
     settings = study.settings
     check_against_data(study)
     strategy = find_strategy(settings.utility, settings.aggregation)
-    given, designed = (
-        settings.model.model_dump(),
-        strategy.model_settings(settings.model).model_dump(),
-    )
-    save(study.built("design.json"), Design({k: v for k, v in designed.items() if v != given[k]}))
-    if settings.acquire.first_by == "random":
-        strategy = find_strategy("random")
-    save(study.scores_file(0), score_pool(study, 0, strategy))
+    given, needed = settings.model.model_dump(), strategy.model_settings(settings.model)
+    changes = {key: value for key, value in needed.model_dump().items() if value != given.get(key)}
+    save(study.built("design.json"), ModelOverrides(changes))
+    score(study, 0)
     select(study, 0)
 
 

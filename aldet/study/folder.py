@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from aldet.records.files import load, remove
@@ -27,13 +28,13 @@ GENERATED = Path(BUILD, "generated")
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelOverrides:
     changes: dict[str, Any]  # what the strategy sets in the model section
 
 
 @dataclass(frozen=True)
 class Scores:
-    scores: dict[str, float]  # of each image still in the pool; none once the run has ended
+    scores: dict[str, float]  # of the images left in the pool, unless a selector orders them
     seconds: float
 
 
@@ -41,6 +42,7 @@ class Scores:
 class Offer:
     images: list[str]  # best first
     scores: list[float]
+    seconds: float = 0  # that the strategy's selector took
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,14 @@ class Selection:
         return [*self.earlier, *self.batch]
 
 
-@dataclass(frozen=True)
-class Labelled:
+class Labelled(msgspec.Struct, frozen=True):
     """All that training learns of the pool, beside these images' labels."""
 
     images: list[Image]
     added: int  # in this cycle; none once the run has ended
     spent: float  # so far, in the budget's unit
-    effort: int  # the number of typical images that cost as much
-    last: str | None  # why nothing more can be labelled
+    epoch_size: int = msgspec.field(name="effort")  # the typical images that cost as much
+    last: str | None = None  # why nothing more can be labelled
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,9 @@ class Study:
     def scores_file(self, cycle: int) -> Path:
         return self.built(f"scores/{cycle_name(cycle)}.json")
 
+    def values_file(self, cycle: int) -> Path:
+        return self.scores_file(cycle).with_suffix(".npz")
+
     def offer_file(self, cycle: int) -> Path:
         return self.built(f"offered/{cycle_name(cycle)}.json")
 
@@ -145,7 +149,7 @@ class Study:
     def model_settings(self) -> ModelSettings:
         """The model to train. Strategies that train alike store the same bytes, and share it."""
         return self.settings.model.model_copy(
-            update=load(self.built("design.json"), Design).changes
+            update=load(self.built("design.json"), ModelOverrides).changes
         )
 
     def split(self, name: str) -> Split:
@@ -160,7 +164,7 @@ class Study:
     def labelled(self, cycle: int) -> Labelled:
         return load(self.labelled_folder(cycle) / "images.json", Labelled)
 
-    def paid(self, cycle: int) -> Labels:
+    def labels(self, cycle: int) -> Labels:
         return Labels.load(self.labelled_folder(cycle) / "labels.npz")
 
     def last_cycle(self) -> int:
@@ -176,13 +180,18 @@ class Study:
         return exclusive(self.root / OWN / "lock", "Another run is at work in this folder.")
 
     def scratch(self, step: str, cycle: int) -> Scratch:
-        """A step's state stays until the next needs room: by then DVC has recorded its outputs."""
-        unfinished = Path(os.environ.get("ALDET_UNFINISHED", self.root / OWN / "unfinished"))
-        own, train = unfinished / f"{step}-{cycle_name(cycle)}", self.settings.train
-        for other in set(unfinished.glob("*")) - {own}:
+        return Scratch(self._scratch_folder(step, cycle), self.settings.train.processes)
+
+    def clear_other_scratch(self, step: str, cycle: int) -> None:
+        """A step's state stays until the next one starts: by then DVC has recorded its outputs."""
+        own = self._scratch_folder(step, cycle)
+        for other in set(own.parent.glob("*")) - {own}:
             if re.fullmatch(r"[a-z_]+-c\d{2,}", other.name):
                 remove(other)
-        return Scratch(own, train.processes)
+
+    def _scratch_folder(self, step: str, cycle: int) -> Path:
+        unfinished = Path(os.environ.get("ALDET_UNFINISHED", self.root / OWN / "unfinished"))
+        return unfinished / f"{step}-{cycle_name(cycle)}"
 
 
 def original(root: Path) -> Path:

@@ -27,5 +27,8 @@ def run_study(study: Study) -> Run:
 
 
 def run_cycle(study: Study, cycle: int) -> None:
-    for step in [score, select] * bool(cycle) + [annotate, train, evaluate]:
+    if cycle:  # the first batch is chosen before any cycle
+        score(study, cycle)
+        select(study, cycle)
+    for step in (annotate, train, evaluate):
         step(study, cycle)

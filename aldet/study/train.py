@@ -18,14 +18,15 @@ def train(study: Study, cycle: int) -> None:
         save(record, Training([], 0.0))
         return
 
+    study.clear_other_scratch("train", cycle)
     images = ImageSet(study.data, labelled.images)
     job = TrainingJob(
         images,
-        study.paid(cycle),
+        study.labels(cycle),
         study.settings.train,
         seed=study.seed(cycle, "train"),
         init_seed=study.seed(cycle, "start"),
-        epoch_size=labelled.effort,
+        epoch_size=labelled.epoch_size,
         scratch=study.scratch("train", cycle),
     )
     start = Checkpoint.load(study.built("pretrained.safetensors"))

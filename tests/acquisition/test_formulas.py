@@ -1,13 +1,19 @@
 """Each formula against values worked out on paper."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from pytest import approx
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
 
 from aldet.acquisition import utilities
 from aldet.acquisition.aggregations import aggregate
 from aldet.acquisition.selection import tied_share, top_k
 from aldet.acquisition.strategies import find_strategy
+from aldet.records import clusters
+from aldet.records.boxes import iou
 from aldet.records.evidence import Detections, Evidence
 
 BOX, FAR = (0, 0, 10, 10), (50, 50, 60, 60)
@@ -19,7 +25,9 @@ def evidence(*samples, objectness=(), min_cluster_size=1):
 
     def detections(rows):
         boxes, probabilities = (np.array(column, np.float32) for column in zip(*rows, strict=True))
-        return Detections(boxes, probabilities[:, 1:].argmax(axis=1), probabilities)
+        return Detections.of_distributions(
+            boxes, probabilities[:, 1:].argmax(axis=1), probabilities
+        )
 
     maps = tuple(np.array(level, np.float32)[:, None, None] for level in objectness)
     return Evidence(tuple(map(detections, samples)), maps, min_cluster_size)
@@ -103,3 +111,29 @@ def test_ties_go_by_seeded_lot_and_are_counted():
 
 def test_a_short_pool_is_taken_whole():
     assert top_k(np.array([0.2, 0.7]), 5, np.random.default_rng(0)).tolist() == [1, 0]
+
+
+def jittered(objects, samples, side):
+    rng = np.random.default_rng(0)
+    corners = rng.uniform(0, side, (objects, 2))
+    boxes = np.tile(np.hstack([corners, corners + 20]), (samples, 1))
+    return (boxes + rng.normal(0, 1.5, boxes.shape)).astype(np.float32)
+
+
+def test_clustering_in_groups_gives_the_clusters_of_the_whole_matrix():
+    boxes = jittered(40, 20, side=120)
+    found = clusters.cluster(boxes, np.arange(len(boxes))[:, None])
+    members = np.split(found.probabilities[:, 0], np.cumsum(found.sizes)[:-1])
+    distances = squareform(1 - iou(boxes[:, None], boxes), checks=False)
+    labels = fcluster(linkage(distances, "average"), 0.5, "distance")
+    assert len(boxes) > clusters.BLOCK
+    assert {tuple(each) for each in members} == {tuple(np.flatnonzero(labels == n)) for n in labels}
+
+
+def test_many_samples_are_clustered_in_little_memory():
+    boxes = jittered(60, 100, side=1000)
+    tracemalloc.start()
+    clusters.cluster(boxes, np.zeros((len(boxes), 2)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * len(boxes) ** 2  # less than the matrix alone would take

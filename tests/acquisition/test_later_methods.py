@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from aldet.acquisition import cald, pal, ppal
+from aldet.acquisition import cald, gain, pal, ppal
 from aldet.acquisition.rounds import PoolValues, Round
 from aldet.acquisition.strategies import find_strategy
 from aldet.records.budget import PER_BOX, Budget, Prices
@@ -47,7 +47,7 @@ def test_ppal_weighs_a_badly_learned_class_up_to_a_fifth_higher():
     pool = [table((0, 0.5)), table((1, 0.5)), *[table((0, 0.5), (0, 0.5))] * 4]
     values = PoolValues(pool, [table((0, 1.0))], "mean", now)
     assert ppal.quality(values) == approx([1, 0])
-    assert ppal.ppal(values)[:2] == approx([1, 1.2])
+    assert ppal.ppal(values).scores[:2] == approx([1, 1.2])
 
 
 def test_ppals_distance_matches_within_a_class_and_weighs_by_score():
@@ -79,7 +79,7 @@ def test_pal_learns_from_support_what_confidence_does_not_say():
 def test_pal_gives_the_rare_class_most_of_the_batch():
     pool = [table(*[(0, 0.5)] * 9)] * 10 + [table((1, 0.9))] * 10
     now = Round(Budget(5), 2, [truth(*[0] * 9, 1)], look=lambda some, *_: [np.ones(2)] * len(some))
-    batch = np.argsort(-pal.pal(PoolValues(pool, [table()], "mean", now)))[:5]
+    batch = pal.pal(PoolValues(pool, [table()], "mean", now)).images[:5]
     assert (batch >= 10).sum() == 4
 
 
@@ -94,14 +94,14 @@ def test_calds_consistency():
 
 def test_cald_drops_from_its_shortlist_the_image_most_like_the_labelled():
     pool = [np.array([0.1 * n, n == 0, n != 0]) for n in range(8)]
-    scores = cald.cald(PoolValues(pool, [], "mean", Round(Budget(5), 2, [truth(0, 0)])))
-    assert np.argsort(-scores).tolist() == [1, 2, 3, 4, 5, 0, 6, 7]
+    order = cald.cald(PoolValues(pool, [], "mean", Round(Budget(5), 2, [truth(0, 0)])))
+    assert order.images.tolist() == [1, 2, 3, 4, 5, 0]
 
 
-def gains(pool, budget, paid=()):
+def gains(pool, budget, labels=()):
     strategy = find_strategy("recommended")
-    values = [strategy.values(Evidence((detections_of(*rows),))) for rows in pool]
-    return np.array(strategy.scores(values, [], Round(budget, 2, paid)))
+    values = [strategy.values(Evidence((detections_of(*rows),)))[0] for rows in pool]
+    return gain.gain_per_cost(PoolValues(values, [], "mean", Round(budget, 2, labels))).scores
 
 
 def test_gain_is_the_growth_in_log_boxes_for_the_predicted_cost():
@@ -113,9 +113,9 @@ def test_gain_is_the_growth_in_log_boxes_for_the_predicted_cost():
 
 def test_gain_prefers_the_rare_class_and_minds_the_crowd_only_if_boxes_cost():
     rare, common, cars = [(1, 0.5)], [(0, 0.5)], [(0, 0.9)] * 20
-    pool, paid = [common, rare, rare + cars, []], [truth(*[0] * 500)]
-    assert np.argsort(-gains(pool, Budget(1, PER_BOX), paid)).tolist() == [1, 2, 0, 3]
-    assert gains(pool, Budget(1), paid).argmax() == 2
+    pool, labels = [common, rare, rare + cars, []], [truth(*[0] * 500)]
+    assert np.argsort(-gains(pool, Budget(1, PER_BOX), labels)).tolist() == [1, 2, 0, 3]
+    assert gains(pool, Budget(1), labels).argmax() == 2
 
 
 def test_gain_spreads_a_batch_over_the_classes_even_without_labels():
@@ -128,4 +128,4 @@ def test_a_shortlist_of_ties_is_drawn_by_lot():
     first, other = (
         cald.cald(PoolValues(pool, [], "mean", Round(Budget(5), 2, seed=s))) for s in (0, 1)
     )
-    assert set(np.flatnonzero(first)) != set(np.flatnonzero(other))
+    assert set(first.images) != set(other.images)

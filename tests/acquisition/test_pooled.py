@@ -27,9 +27,8 @@ def test_a_single_detection_has_no_deviation():
     assert z([(0.9, 1, 1)], []).tolist() == [0, -1]
 
 
-def test_the_top_of_the_core_set_scores_is_the_greedy_batch():
+def test_the_core_set_is_the_greedy_batch():
     pool = [np.array([x]) for x in (10.0, 9, 4, 1)]
     # 10 is farthest from 0. That leaves 9 close to it, so 4 is next.
-    assert core_set(PoolValues(pool, [np.zeros(1)], "mean", Round(Budget(2), 1))) == approx(
-        [10, 1, 4, 1]
-    )
+    order = core_set(PoolValues(pool, [np.zeros(1)], "mean", Round(Budget(2), 1)))
+    assert (order.images.tolist(), order.scores) == ([0, 2], approx([10, 1, 4, 1]))

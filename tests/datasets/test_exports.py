@@ -10,7 +10,7 @@ from pytest import approx
 
 from aldet.commands.inspect import inspect
 from aldet.datasets.classes import class_map
-from aldet.datasets.examine import sound
+from aldet.datasets.examine import validated
 from aldet.datasets.locate import FileIndex
 from aldet.datasets.raw import RawBox, RawFrame
 from aldet.datasets.recognise import read_labels
@@ -24,7 +24,7 @@ ROW = "0 .5 .5 .5 .5"
 
 def boxes(path):
     data = read_labels(path)
-    frames = sound(data.frames, "the")
+    frames = validated(data.frames, "the")
     return tabulate(frames, class_map("data", frames), data.notes).boxes.round(6).tolist()
 
 

@@ -10,7 +10,7 @@ from pytest import approx
 
 from aldet.commands.inspect import inspect
 from aldet.datasets import pixels
-from aldet.datasets.examine import sound
+from aldet.datasets.examine import validated
 from aldet.datasets.raw import Notes, RawBox, RawFrame
 from aldet.datasets.recognise import RawData, read_labels
 from aldet.datasets.splits import divide
@@ -27,7 +27,7 @@ def boxes_by_image(frames):
 
 
 def read(path):
-    return sound(read_labels(path).frames, "the")
+    return validated(read_labels(path).frames, "the")
 
 
 @pytest.mark.parametrize("seed", range(8))

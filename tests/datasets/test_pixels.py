@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from aldet.commands.inspect import inspect
 from aldet.datasets.depth import on_one_scale
 from aldet.datasets.pixels import image_record, load_image
 from aldet.records.errors import AldetError
+from tests.labelling.making import coco_file
 from tests.making import picture
 
 
@@ -89,3 +91,14 @@ def test_an_image_that_changed_since_it_was_listed_is_refused(tmp_path):
     picture(tmp_path / "a.png", seed=1)
     with pytest.raises(AldetError, match=r"a\.png has changed since it was listed"):
         load_image(tmp_path, image, [8, 8])
+
+
+def test_inspect_draws_deep_images_on_one_scale(tmp_path):
+    for name, top in [("dim.png", 1000), ("bright.png", 4000)]:
+        levels = np.full((36, 64), 800, np.uint16)
+        levels[0, 0] = top
+        Image.fromarray(levels).save(tmp_path / name)
+    labels = coco_file(tmp_path / "labels.json", {"dim.png": [], "bright.png": []}, {"car": 1})
+    inspect(labels, [], tmp_path / "sheet.png")
+    sheet = Image.open(tmp_path / "sheet.png")
+    assert [sheet.getpixel((x, 150))[0] for x in (200, 600)] == [50, 50]

@@ -9,7 +9,7 @@ from PIL import Image
 
 from aldet.datasets.raw import Notes, RawFrame
 from aldet.datasets.recognise import RawData, read_labels
-from aldet.datasets.siblings import find_siblings, split_overlaps
+from aldet.datasets.siblings import find_siblings, plain_names, split_overlaps
 from aldet.datasets.splits import divide
 from aldet.study.preset import preset_names, preset_settings
 from tests.making import SHARED, needs_real_data
@@ -135,3 +135,10 @@ def test_published_protocols_group_nothing():
 def test_real_photos_with_running_numbers_are_no_video():
     frames = read_labels(SHARED / "bccd").frames
     assert len(set(find_siblings(frames).groups)) > 0.98 * len(frames)
+
+
+def test_plain_names_lose_an_uploads_prefix_and_nothing_that_looks_like_one():
+    kept = ["b1c66a42-6f7d68ca", "20240131-noon", "0c0ffee0-001", "0c0ffee0-002"]
+    uploaded = ["1a2b3c4d-clip_1", "5e6f7a8b-b1c66a42-6f7d68cb", "9c0d1e2f-a_jpg.rf.5d41"]
+    frames = [RawFrame(f"{name}.jpg", Path(), []) for name in kept + uploaded]
+    assert plain_names(frames) == [*kept, "clip_1", "b1c66a42-6f7d68cb", "a"]

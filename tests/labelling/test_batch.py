@@ -1,4 +1,5 @@
 import csv
+import json
 import sys
 from contextlib import contextmanager, nullcontext
 from xml.etree import ElementTree
@@ -8,9 +9,11 @@ import pytest
 from PIL import Image
 
 from aldet import api
+from aldet.acquisition.selection import SELECTIONS
 from aldet.labelling import folder, staging
 from aldet.records.errors import AldetError
 from aldet.runtime.locks import exclusive
+from aldet.study.preset import preset_text
 from tests.labelling.making import coco_file, names, pool_of
 from tests.making import picture
 from tests.writers import put
@@ -45,7 +48,7 @@ def test_a_batch_is_called_random_once_no_image_with_detections_is_left(tmp_path
 
 
 def test_edges_need_no_detector(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "aldet.detectors.checkpoint", None)  # importing it now fails
+    monkeypatch.setitem(sys.modules, "torch", None)  # importing it now fails
     given = by_confidences(tmp_path, {"busy.png": [0.9], "plain.png": [0.5], "old.png": []})
     Image.new("RGB", (64, 36)).save(given["pool"] / "plain.png")
     Image.fromarray(np.eye(320, dtype=np.uint8) * 255).save(given["pool"] / "busy.png")
@@ -128,3 +131,21 @@ def test_the_lock_outlasts_its_holder_and_then_nothing_is_left(tmp_path, monkeyp
         pass
     assert there_at_release == [True]
     assert [path.name for path in tmp_path.iterdir()] == ["round"]
+
+
+def test_crowds_do_not_count_as_labelled_boxes(tmp_path):
+    given = by_confidences(tmp_path, {"a.jpg": [0.5]})
+    labels = coco_file(tmp_path / "labels.json", {"old.jpg": ["car"] * 30})
+    content = json.loads(labels.read_text())
+    for box in content["annotations"][10:]:
+        box["iscrowd"] = 1
+    # One bit against 10 labelled boxes and the prior's 10, for one box and the smoothing's 3.
+    scores = api.score(**given, labels=put(labels, content))
+    assert scores == {"a.jpg": pytest.approx(np.log(21 / 20) / 4)}
+
+
+def test_the_selection_of_the_params_is_used(tmp_path, monkeypatch):
+    monkeypatch.setitem(SELECTIONS, "lowest", lambda scores, k, _: np.argsort(scores)[:k])
+    params = put(tmp_path / "params.yaml", preset_text("demo", {"selection": "lowest"}))
+    given = by_confidences(tmp_path, {"a.jpg": [0.5], "b.jpg": [0.9]})
+    assert list(api.score(**given, params=params, strategy="entropy")) == ["b.jpg", "a.jpg"]

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from aldet.datasets.examine import sound
+from aldet.datasets.examine import validated
 from aldet.datasets.recognise import read_labels
 from aldet.labelling.batch import Batch
 from aldet.records.files import load
@@ -129,7 +129,7 @@ def test_a_round_trip(page, tmp_path):
 
     export = tmp_path / "export1.json"
     export.write_bytes(page.request.get(f"/api/projects/{project}/export?exportType=JSON").body())
-    frames = sound(read_labels(export).frames, "the exported")
+    frames = validated(read_labels(export).frames, "the exported")
     assert {frame.name for frame in frames} == picks.keys()
     for frame in frames:
         for ours, theirs in zip(picks[frame.name].boxes, frame.boxes, strict=True):

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -9,8 +10,10 @@ from aldet.commands.cli.app import app
 from aldet.detectors.families import FAMILIES
 from aldet.evaluation.files import evaluate_files
 from aldet.labelling import detected
+from aldet.plugins import unload_plugins
 from aldet.records.errors import AldetError
 from aldet.study.preset import preset_text
+from tests.labelling import fixed
 from tests.labelling.fixed import Fixed
 from tests.labelling.making import coco_file, names, pool_of
 from tests.making import TINY, picture
@@ -116,3 +119,22 @@ def test_a_saved_model_predicts_what_it_did_after_training(given, tmp_path):
     again = api.predict(given["pool"], tmp_path / "b.json", model=saved)
     assert first.boxes == again.boxes
     assert any(first.boxes)
+
+
+def test_select_uses_a_named_model_and_refuses_what_it_cannot_give(given, tmp_path, monkeypatch):
+    given |= {"detector": None, "model": "owner/fixed"}
+    batch = api.select(**given, out=tmp_path / "one", images=1)
+    assert ([box.category for box in batch.picks[0].boxes], batch.method) == (["car"], "gain")
+    monkeypatch.setattr(Fixed, "pretrained", None)
+    for source in ({}, {"model": None, "detector": "fixed"}):
+        with pytest.raises(AldetError, match="needs dropout samples, which fixed does not give"):
+            api.select(**given | source, out=tmp_path / "two", images=1, strategy="bald")
+
+
+def test_a_plugin_file_gives_the_detector(given, tmp_path):
+    source = Path(fixed.__file__).read_text() + "\nFixed.jobs = []\nDETECTORS = {'own': Fixed}\n"
+    given |= {"plugin": put(tmp_path / "mine.py", source), "detector": "own"}
+    try:
+        assert list(api.score(**given))[-1] == "black.png"
+    finally:
+        unload_plugins()

@@ -12,10 +12,12 @@ from pycocotools.coco import COCO
 from pytest import approx
 
 from aldet import api
-from aldet.acquisition.diversity import diverse_order
-from aldet.datasets.examine import sound
+from aldet.acquisition.diversity import diversity
+from aldet.acquisition.rounds import PoolValues, Round
+from aldet.datasets.examine import validated
 from aldet.datasets.raw import RawBox, RawFrame
 from aldet.datasets.recognise import read_labels
+from aldet.records.budget import Budget
 from aldet.records.errors import AldetError
 from aldet.study.preset import preset_text
 from tests.making import ROOT, TINY, picture, shell
@@ -104,6 +106,9 @@ def test_a_labelled_image_of_the_same_name_is_another_image(given, tmp_path):
     [
         ({"strategy": "bald"}, "needs dropout samples"),
         ({"strategy": "oem"}, "needs objectness maps"),
+        ({"strategy": "cald"}, "needs probabilities of every class"),
+        ({"detector": "ssd"}, "only one of"),
+        ({"detections": None, "detector": "ssd"}, "needs --labels"),
         ({"boxes": 5}, "one budget"),
         ({"price_box": 0.1}, "--money together with"),
         ({"images": None, "money": 1, "price_image": 2}, "does not pay for one image"),
@@ -150,7 +155,7 @@ def test_every_export_reads_back_as_the_detections(tmp_path, writer, seed):
             read_labels(out / name)
         exports.append(Path(shutil.copy(out / name, out / f"checked-{name}")))
     for export in exports:
-        assert by_size(sound(read_labels(export).frames, "")) == by_size(frames)
+        assert by_size(validated(read_labels(export).frames, "")) == by_size(frames)
     with pytest.raises(AldetError, match="no labelled image"):
         read_labels(out / "label-studio-tasks.json")
 
@@ -190,7 +195,7 @@ def test_without_labels_the_first_batch_covers_each_kind_of_image(tmp_path):
 def test_a_diverse_order_starts_with_typical_points_and_lists_all():
     rng = np.random.default_rng(0)
     points = np.repeat(np.eye(3), [30, 5, 5], axis=0) + rng.normal(0, 0.01, (40, 3))
-    order = diverse_order(points, 3, rng)
+    order = diversity(PoolValues(list(points), [], "mean", Round(Budget(3), 0))).images
     assert sorted(points[order[:3]].argmax(axis=1)) == [0, 1, 2]
     assert sorted(order) == list(range(40))
 

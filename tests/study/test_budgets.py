@@ -1,4 +1,4 @@
-"""Budgets in boxes and money: the oracle charges the true cost, and cost decides the effort."""
+"""Budgets in boxes and money: the oracle charges the true cost, and cost decides the steps."""
 
 from dataclasses import replace
 
@@ -40,7 +40,7 @@ def test_strategies_get_the_same_budget_and_the_same_steps(copy):
         run_cycle(study, 0)
         run_cycle(study, 1)
         last = Labels.load(study.labels_file("pool")).only(study.selection(1).batch[-1:])
-        assert 45 <= len(study.paid(1).boxes) < 45 + len(last.boxes)  # c00's overdraft counts
+        assert 45 <= len(study.labels(1).boxes) < 45 + len(last.boxes)  # c00's overdraft counts
         images.add(len(study.labelled(1).images))
         steps.add(len(load(study.training_file(1), Training).losses))
     assert (len(images) > 1, len(steps)) == (True, 1)

@@ -114,7 +114,7 @@ def test_state_left_by_anything_else_is_not_resumed(copy, fill_disk, capsys, mon
     if change == "setting":
         copy = replace(copy, settings=tiny_settings(train={"lr": 0.001}))
     elif change == "label":
-        replace(copy.paid(1), boxes=copy.paid(1).boxes + 1).save(folder / "labels.npz")
+        replace(copy.labels(1), boxes=copy.labels(1).boxes + 1).save(folder / "labels.npz")
     elif change == "image":
         listing, old = folder / "images.json", copy.labelled(1).images[0]
         new = file_digest(picture(copy.data / old.file, (old.width, old.height)))

@@ -4,18 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from aldet import api
+from aldet.labelling.defaults import NEAR
+from aldet.records.boxes import xywh
 from aldet.records.errors import AldetError
 from aldet.records.files import load
 from aldet.records.results import Examples, Run
 from aldet.study import report
 from aldet.study.annotate import annotate
-from aldet.study.folder import Scores, Study
+from aldet.study.folder import Offer, Scores, Study
 from aldet.study.prepare import prepare
+from aldet.study.preset import preset_names, preset_settings, preset_text
 from aldet.study.run import run_study
 from aldet.study.score import score
+from aldet.study.select import select
 from aldet.study.train import train
-from tests.making import tiny_settings
+from tests.making import TINY, tiny_settings
+from tests.writers import put
 
 
 @pytest.fixture
@@ -107,3 +114,56 @@ def test_divergence_leaves_no_model(copy):
     with pytest.raises(AldetError, match="no model was saved"):
         train(replace(copy, settings=tiny_settings(train={"lr": 1e12})), 0)
     assert not copy.model_file(0).exists()
+
+
+@pytest.mark.parametrize("name", ["gain", "ppal", "bald"])
+def test_a_study_and_select_order_a_pool_alike(copy, tmp_path, name):
+    study = replace(copy, settings=tiny_settings(utility=name))
+    score(study, 1)
+    select(study, 1)
+    offer, images = load(study.offer_file(1), Offer), study.images("pool")
+    (pool := tmp_path / "pool").mkdir()
+    for image in images.images:
+        shutil.copy(images.root / image.file, pool / f"{image.id}.jpg")
+    labelled = study.labels(0)
+    content = {
+        "categories": [{"id": n, "name": each} for n, each in enumerate(labelled.class_names)],
+        "images": [{"id": n, "file_name": f"{each}.jpg"} for n, each in enumerate(labelled.ids)],
+        "annotations": [
+            {"image_id": int(image), "category_id": int(kind), "bbox": box.tolist()}
+            for image, kind, box in zip(
+                labelled.image, labelled.classes, xywh(labelled.boxes), strict=True
+            )
+        ],
+    }
+    batch = api.select(
+        pool,
+        tmp_path / "round",
+        labels=put(tmp_path / "labels.json", content),
+        model=study.model_file(0),
+        params=put(tmp_path / "params.yaml", preset_text("demo", TINY)),
+        strategy=name,
+        images=4,
+        near=0,
+        seed=study.seed(1, "score"),
+    )
+    assert [pick.image for pick in batch.picks] == [f"{each}.jpg" for each in offer.images[:4]]
+    assert [pick.score for pick in batch.picks] == pytest.approx(offer.scores[:4], rel=1e-3)
+
+
+@pytest.mark.parametrize("near", [None, 0.2])
+def test_with_near_the_annotator_skips_copies_and_leaves_lookalikes_for_last(copy, near):
+    study = replace(copy, settings=tiny_settings(acquire={"near": near, "batch": 99}))
+    offered, images = load(study.offer_file(1), Offer).images, study.images("pool")
+    path = {image.id: images.root / image.file for image in images.images}
+    labelled = path[study.selection(0).batch[0]]
+    shutil.copy(labelled, path[offered[0]])
+    Image.open(labelled).save(path[offered[1]], quality=50)
+    annotate(study, 1)
+    assert study.selection(1).batch == ([*offered[2:], offered[1]] if near else offered)
+    assert study.labelled(1).last == "the pool ran out"
+
+
+def test_only_a_study_of_ones_own_data_treats_lookalikes_as_select_does():
+    near = {name: preset_settings(name).acquire.near for name in preset_names()}
+    assert {name: each for name, each in near.items() if each is not None} == {"custom": NEAR}

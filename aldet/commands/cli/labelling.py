@@ -48,11 +48,11 @@ def select(
     detections: Annotated[
         Path | None, typer.Option(help="Select from this output of another detector.")
     ] = None,
-    model: Annotated[Path | None, typer.Option(help="Or use this saved model.")] = None,
+    model: Model = None,
+    detector: Detector = None,
     strategy: Annotated[str | None, typer.Option(help="By default, recommended.")] = None,
-    params: Annotated[
-        Path | None, typer.Option(help="A params.yaml whose model, train and score to use.")
-    ] = None,
+    params: Params = None,
+    plugin: Plugin = None,
     image_folders: ImageFolders = None,
     class_maps: ClassMaps = None,
     detector_classes: DetectorClasses = None,
@@ -87,8 +87,10 @@ def select(
         labels=labels or [],
         detections=detections,
         model=model,
+        detector=detector,
         strategy=strategy,
         params=params,
+        plugin=plugin,
         image_folders=image_folders or [],
         **vars(reading),
         earlier=earlier,
@@ -112,9 +114,7 @@ def predict(
     out: Annotated[Path, typer.Option(help="A new .json file, or a new folder for YOLO text.")],
     labels: Annotated[
         list[Path] | None,
-        typer.Option(
-            help="Labels to train on; with --model, only their classes. Repeatable."
-        ),
+        typer.Option(help="Labels to train on; with --model, only their classes. Repeatable."),
     ] = None,
     model: Model = None,
     detector: Detector = None,

@@ -16,6 +16,7 @@ acquire:
   batch: 32  # added in each cycle
   price_image: 0.0  # with money, what an image costs
   price_box: 0.0  # and what each of its boxes adds
+  near: null  # a number skips copies and puts lookalikes last, as `aldet select --near` does
 
 stop:
   target_ap50: null  # end once AP50 on the validation split reaches this fraction

@@ -12,9 +12,9 @@ from PIL import Image, ImageOps
 
 from aldet.datasets import pixels
 from aldet.datasets.depth import deep_values, is_deep
-from aldet.datasets.locate import folded, stem
-from aldet.labelling.lookalikes import Lookalikes, signature
+from aldet.datasets.locate import ROBOFLOW, folded, stem, without_upload_prefix
 from aldet.records.images import Scale
+from aldet.round.lookalikes import Lookalikes, signature
 
 JPEG = {".jpg", ".jpeg", ".jfif"}
 CLOSE = 0.2  # the thumbnails of one picture in two formats or sizes are closer than this
@@ -37,6 +37,10 @@ class Seen:
     @cached_property
     def pixel_digest(self) -> bytes | None:
         return _pixel_digest(self.path) if self.path else None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.batch}/{self.name}" if self.batch else self.name
 
     @property
     def is_jpeg(self) -> bool:
@@ -102,7 +106,7 @@ class Known:
 
 def name_before_upload(name: str) -> str:
     """Label Studio makes `a b.jpg` into `0a1b2c3d-a_b.jpg`, and Roboflow `a-b_jpg.rf.HASH.jpg`."""
-    bare = re.sub(r"^[0-9a-f]{8}-|_[a-z]+\.rf\.\w+$", "", folded(stem(name)))
+    bare = without_upload_prefix(ROBOFLOW.sub("", folded(stem(name))))
     return re.sub(r"[\W_]", "", bare)
 
 
