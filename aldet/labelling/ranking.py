@@ -79,13 +79,14 @@ def rank(
         raise AldetError("--detector needs --labels to train on. Give a trained one as --model.")
     by_picture = utility.needs == Need.PICTURE and budget.images is not None
     source: Predictor | None = None
+    method = None
     if scorer.detections:
         all_opened = len(pool.paths) <= MOST_CHECKED or Need.PICTURE in utility.needs
         images = pool.readable() if all_opened else pool.unopened()
         source = file = DetectionFile.read(
             scorer.detections, pool, rounds, declared, scorer.reading, notes
         )
-        strategy = _for_file(strategy, scorer.detections, file, pool, notes)
+        method = _method_of_file(strategy, scorer.detections, file, pool, notes)
         classes = ModelClasses.same(file.classes)
         offered = list(dict.fromkeys([*file.declared, *file.classes]))
     elif not given and (not rounds or by_picture):
@@ -111,12 +112,12 @@ def rank(
     order = scoring.run_selector(scored, images, now) if isinstance(scored, Measured) else scored
     scores = ranked(images.ids, order, choice.selection, choice.seed)
     detects = scorer.detections or classes.names
-    return Ranking(strategy.name, scores, offered, source if detects else None, classes)
+    return Ranking(method or strategy.name, scores, offered, source if detects else None, classes)
 
 
-def _for_file(
+def _method_of_file(
     strategy: Strategy, path: Path, file: DetectionFile, pool: Pool, notes: Notes
-) -> Strategy:
+) -> str:
     """Once no image with a detection is left, the choice is random, and is called so."""
     if strategy.utility.asks_model and not file.tables:
         raise AldetError(
@@ -124,9 +125,9 @@ def _for_file(
             "Check the file, or use --strategy random."
         )
     without = len(pool.paths.keys() - file.tables.keys())
-    notes.assumed["pool images have no detection"] += without
+    notes.assumed["pool images have no detection, and score 0"] += without
     blind = without == len(pool.paths) and Need.PICTURE not in strategy.utility.needs
-    return find_strategy("random") if blind else strategy
+    return "random" if blind else strategy.name
 
 
 def _without_detector(name: str | None, budget: Budget) -> Strategy:

@@ -98,7 +98,8 @@ class Scoring:
         """The selector sees the pool shuffled, so however it breaks ties, they go by lot."""
         selector = self.strategy.utility.selector
         assert selector
-        lot = np.random.default_rng(now.seed).permutation(len(pool))
+        # A stream of its own: the same draw in `Round.best` would undo the shuffle.
+        lot = np.random.default_rng([now.seed, 1]).permutation(len(pool))
         shuffled = [values.pool[index] for index in lot.tolist()]
         now = self._looking(ImageSet(pool.root, [pool.images[i] for i in lot.tolist()]), now)
         with self._timed():

@@ -18,7 +18,7 @@ class Fixed(Detector):
 
     @classmethod
     def named(cls, name):
-        return {"weights": name} if name == "owner/fixed" else None
+        return {"weights": name} if name == "fixed:trained" else None
 
     def pretrained(self, folder):
         return Checkpoint(classes=["automobile", "coach", "dog"])

@@ -55,10 +55,10 @@ def test_coco_keeps_empty_images_the_users_ids_and_low_scores(given, tmp_path):
 
 
 def test_a_named_model_is_not_trained_and_matches_by_synonym_and_mapping(given, tmp_path):
-    given |= {"detector": None, "model": "owner/fixed"}
+    given |= {"detector": None, "model": "fixed:trained"}
     found = api.predict(**given, out=tmp_path / "a.json", class_map={"coach": "bus"})
     assert ([box.category for box in found.boxes[0]], Fixed.jobs) == (["car", "bus"], [])
-    alone = api.predict(given["pool"], tmp_path / "b.json", model="owner/fixed")
+    alone = api.predict(given["pool"], tmp_path / "b.json", model="fixed:trained")
     assert alone.classes == ["automobile", "coach", "dog"]
 
 
@@ -98,7 +98,7 @@ def test_an_interrupted_command_neither_trains_nor_predicts_again(given, tmp_pat
         ({"out": "found"}, "would share the file a.txt"),
         ({"save_model": "model.pt"}, "ends in .safetensors"),
         ({"labels": []}, "Give --labels"),
-        ({"model": "owner/fixed"}, "or --detector"),
+        ({"model": "fixed:trained"}, "or --detector"),
         ({"model": "fixed", "detector": None}, "no trained detector"),
         ({"detector": "fixd"}, "Did you mean 'fixed'"),
         ({"class_map": {"coach": "buss"}}, "leads to no class"),
@@ -122,7 +122,7 @@ def test_a_saved_model_predicts_what_it_did_after_training(given, tmp_path):
 
 
 def test_select_uses_a_named_model_and_refuses_what_it_cannot_give(given, tmp_path, monkeypatch):
-    given |= {"detector": None, "model": "owner/fixed"}
+    given |= {"detector": None, "model": "fixed:trained"}
     batch = api.select(**given, out=tmp_path / "one", images=1)
     assert ([box.category for box in batch.picks[0].boxes], batch.method) == (["car"], "gain")
     monkeypatch.setattr(Fixed, "pretrained", None)
