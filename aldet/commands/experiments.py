@@ -15,7 +15,7 @@ from aldet.records.files import decode
 from aldet.records.results import Run
 
 EXPERIMENTS = "refs/exps/??/*/*"  # the commit that it started from, split in two, and its name
-DVC = [sys.executable, "-m", "dvc"]
+DVC = [sys.executable, "-P", "-m", "dvc"]  # -P: import nothing from the current folder
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ def name_rows(ax: Axes, labels: list[str]) -> None:
 def number_grid(ax: Axes, table: pd.DataFrame, title: str, colours: str = "Blues") -> None:
     """Fractions, shaded and written out in hundredths."""
     values = 100 * table.astype(float).rename(columns=short)
-    top = np.nanmax(values, initial=1e-9) * 1.8  # pale enough for black figures
+    top = np.nanmax(values.to_numpy(), initial=1e-9) * 1.8  # pale enough for black figures
     figures = {"color": "black", "size": 8.5, "in_layout": False}
     numbers = {"annot": True, "fmt": ".1f", "annot_kws": figures}
     named = {"xticklabels": True, "yticklabels": True}  # else crowded names are left out
