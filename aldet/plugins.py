@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from aldet.acquisition.aggregations import AGGREGATIONS
+from aldet.acquisition.rounds import Order, PoolValues, Round
 from aldet.acquisition.strategies import CODES, UTILITIES, Utility
 from aldet.datasets.pixels import load_image
 from aldet.detectors.families import FAMILIES
@@ -36,8 +37,11 @@ __all__ = [
     "ImageSet",
     "ModelSettings",
     "Need",
+    "Order",
+    "PoolValues",
     "Predictor",
     "Request",
+    "Round",
     "TrainSettings",
     "TrainingJob",
     "Utility",

@@ -66,8 +66,8 @@ def snippets(page, language="python"):
 
 
 def follow_the_guides(folder):
-    """Write the guides' utility and detector into plugins.py."""
-    code = [snippets(page)[0] for page in ("new-utility.md", "new-detector.md")]
+    """Write the guides' strategies and detector into plugins.py."""
+    code = [*snippets("new-utility.md"), *snippets("new-detector.md")]
     (folder / "plugins.py").write_text("\n\n".join(code))
     return folder / "plugins.py"
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from aldet.acquisition.strategies import UTILITIES
+from aldet.acquisition.strategies import RECOMMENDED, UTILITIES
 from aldet.commands.cli.app import app
 from aldet.commands.init import lay_out
 from aldet.datasets.streets.write import write_streets
@@ -96,15 +96,31 @@ def test_the_guides_detector_learns_in_a_study_with_the_guides_utility(tmp_path,
     assert run.cycles[1].tied_share == 0
 
 
-def test_the_guides_detector_selects(tmp_path, monkeypatch):
+@pytest.fixture
+def select(tmp_path, monkeypatch):
+    """The guide's command, in a folder that has what it names."""
     monkeypatch.chdir(tmp_path)
     follow_the_guides(tmp_path)
     write_streets(tmp_path / "LABELS", train=10, val=0, seed=0)
     write_streets(tmp_path / "POOL", train=8, val=0, seed=1)
-    aldet(snippets("new-detector.md", "sh")[1] + " --strategy margin")
+    return snippets("new-detector.md", "sh")[1]
+
+
+@pytest.mark.parametrize("strategy", [None, "margin", "unusual"])
+def test_the_guides_detector_selects(tmp_path, select, strategy):
+    aldet(f"{select} --strategy {strategy}" if strategy else select)
     batch = json.loads((tmp_path / "batch/batch.json").read_text())
     assert len(batch["picks"]) == 5
-    assert "margin" in batch["method"]
+    assert (strategy or RECOMMENDED) in batch["method"]
+
+
+def test_a_lambda_for_a_second_look_is_refused(tmp_path, select):
+    selector = "lambda values: values.round.look([0], lambda evidence: 0, Need.DETECTIONS)"
+    with (tmp_path / "plugins.py").open("a") as file:
+        file.write("UTILITIES['a'] = Utility('', Need.DETECTIONS, [margin], sampled=False, ")
+        file.write(f"selector={selector})")
+    with pytest.raises(AldetError, match="at the top level of its file"):
+        aldet(f"{select} --strategy a")
 
 
 def test_a_plugin_with_lambdas_scores_alike_in_two_processes(tmp_path):

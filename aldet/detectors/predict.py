@@ -12,6 +12,7 @@ from aldet.datasets.pixels import load_image
 from aldet.detectors.model import FOR_AP, Model
 from aldet.detectors.protocol import Predictor
 from aldet.records.boxes import Floats
+from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections, Evidence, Need, Request
 from aldet.records.images import Image, ImageSet
 from aldet.records.predictions import Predictions
@@ -36,7 +37,7 @@ def reduce_evidence(
     size = model.detector.batch_size if model else PICTURES_AT_ONCE
     indices = list(range(len(images)))
     batches = [indices[start : start + size] for start in indices[::size]]
-    asked = model.checkpoint.identity if model else "", pickle.dumps((request, reduce))
+    asked = model.checkpoint.identity if model else "", _pickled(request, reduce)
     with scratch.place(images.identity, str(size), *asked) as folder:
         journal = Journal(folder)
         batches = journal.missing(batches)
@@ -66,6 +67,16 @@ def evidence_of(model: Predictor | None, images: ImageSet, request: Request) -> 
     if Need.PICTURE not in request.needs:
         return found
     return (replace(each, picture=p) for each, p in zip(found, _pictures(images), strict=True))
+
+
+def _pickled(request: Request, reduce: Reduce) -> bytes:
+    try:
+        return pickle.dumps((request, reduce))
+    except (pickle.PicklingError, AttributeError) as error:
+        raise AldetError(
+            "A function that is given to `look` cannot be a lambda, or lie within another "
+            f"function. Define it with `def` at the top level of its file ({error})."
+        ) from None
 
 
 def _record(
