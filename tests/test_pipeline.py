@@ -99,7 +99,7 @@ def test_a_data_set_in_the_studys_data_folder_is_only_read(tmp_path):
     load_plugins(folder / "plugins.py")
     write_preset(folder, "custom", [data / "data.yaml"], cycles=0, detector="sliding_window")
     shutil.copy(ROOT / "dvc.lock", folder)  # of another study
-    assert "AP50" in shell(folder, "dvc", "exp", "run")
+    assert "AP50" in shell(folder, "dvc", "exp", "run", "-S", "utility=margin")
     assert "up to date" in shell(folder, "dvc", "status")
     assert state() == before
     assert "aldet-build" not in shell(folder, "git", "ls-files")

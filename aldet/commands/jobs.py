@@ -38,11 +38,11 @@ class Job:
     @property
     def start(self) -> str:
         """Alike for jobs that may share their first model."""
-        design = find_strategy(self.settings["utility"]).model_settings(
+        model = find_strategy(self.settings["utility"]).model_settings(
             parse_settings(self.settings).model
         )
         return repr(
-            [design, self.settings["seed"], self.settings["train"], self.strategy == CEILING]
+            [model, self.settings["seed"], self.settings["train"], self.strategy == CEILING]
         )
 
     def is_done_by(self, run: Run, now: Fingerprint) -> bool:
