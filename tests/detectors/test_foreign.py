@@ -41,6 +41,11 @@ def test_a_softmax_head_keeps_every_row():
     assert class_scores(by_row, head.row_classes, True)[0] == pytest.approx([0.01, 0.15, 0.3])
 
 
+def test_a_mistyped_class_of_the_model_is_refused():
+    with pytest.raises(AldetError, match="Did you mean 'truck'"):
+        Head.plan(START, WANTED, {"Car": "vehicle", "trukc": "vehicle"}, softmax=False)
+
+
 def test_an_ignore_region_is_painted_over_but_for_the_objects_in_it(tmp_path):
     labels = labels_of([RawBox("b", (24, 16, 48, 32)), RawBox("a", (0, 0, 48, 64))])
     job = TrainingJob(images_in(tmp_path), replace(labels, crowd=np.array([False, True])), None)

@@ -88,10 +88,11 @@ def test_detr_as_it_is_has_cocos_classes_and_samples_that_repeat(detr, images):
     assert len(detr.classes) == len(set(detr.classes)) and "N/A" not in detr.classes
     assert detr.classes[:3] == ["person", "bicycle", "car"]
     assert not detr.detector.lacks(Need.DROPOUT | Need.DISTRIBUTIONS, detr.checkpoint)
-    twice = ImageSet(images.root, images.images[:1] * 2)
-    first, second = detr.evidence(twice, Request(Need.DETECTIONS, passes=2, for_ap=True))
+    shown = ImageSet(images.root, [images.images[n] for n in (0, 3, 0)])
+    first, other, second = detr.evidence(shown, Request(Need.DETECTIONS, passes=2, for_ap=True))
     a, b = first.samples
     assert not np.array_equal(a.scores, b.scores)
+    assert not np.array_equal(a.scores, other.samples[0].scores)
     assert np.array_equal(b.scores, second.samples[1].scores)
     assert a.probabilities.sum(axis=1) == pytest.approx(1, abs=1e-5)
     assert np.array_equal(a.probabilities[np.arange(len(a.scores)), a.classes + 1], a.scores)

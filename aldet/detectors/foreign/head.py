@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aldet.datasets.classes import match_classes
 from aldet.detectors.synonyms import known_classes
 from aldet.records.boxes import Floats
 from aldet.records.checkpoint import Checkpoint
+from aldet.records.errors import AldetError, suggest
 
 UNUSED = -1  # the class of a row that stands for none of the user's
 IMPROBABLE = math.log(0.01)
@@ -26,6 +28,12 @@ class Head:
     def plan(
         cls, start: Checkpoint, wanted: list[str], mapping: Mapping[str, str], softmax: bool
     ) -> "Head":
+        for name in mapping if start.classes else ():
+            if not match_classes([name], start.classes, {}):
+                raise AldetError(
+                    f"The class map names {name!r}, which is no class of the model. "
+                    + suggest(name, start.classes)
+                )
         known = known_classes(start.classes, wanted, mapping)
         before = [known.get(each, UNUSED) for each in start.config.get("row_classes", [])]
         # Without its row, a softmax would hand a dog's probability to the cat.

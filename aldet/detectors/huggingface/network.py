@@ -55,6 +55,9 @@ def has_softmax(config: Any) -> bool:
 
 
 def has_dropout(config: Any) -> bool:
+    """Dropout that can be sampled. In training mode, LW-DETR and RF-DETR add groups of queries."""
+    if getattr(config, "group_detr", 1) > 1:
+        return False
     return any(getattr(config, key, 0) > 0 for key in ("dropout", "hidden_dropout_prob"))
 
 

@@ -1,5 +1,7 @@
 """What a transformers detector's queries say about an image."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +45,10 @@ class HubPredictor(ForeignPredictor):
             return super().sampled(pixels, request)
         samples = []
         train_but_norms(self.network)
-        for seed in np.random.SeedSequence(request.seed).generate_state(request.passes):
-            torch.manual_seed(int(seed))
-            samples.append(self.candidates(pixels, Need.FEATURES in request.needs))
+        with _backbone_once(self.network):
+            for seed in np.random.SeedSequence(request.seed).generate_state(request.passes):
+                torch.manual_seed(int(seed))
+                samples.append(self.candidates(pixels, Need.FEATURES in request.needs))
         self.network.eval()
         return samples
 
@@ -55,6 +58,24 @@ def train_but_norms(network: nn.Module) -> None:
     for module in network.train().modules():
         if isinstance(module, nn.BatchNorm2d):
             module.eval()
+
+
+@contextmanager
+def _backbone_once(network: Any) -> Iterator[None]:
+    """The backbone is most of a pass. With its dropout off, the samples of an image share it."""
+    backbone = getattr(network.base_model, "backbone", nn.Identity()).eval()  # YOLOS has none
+    forward, outputs = backbone.forward, []
+
+    def once(*args: Any, **kwargs: Any) -> Any:
+        if not outputs:
+            outputs.append(forward(*args, **kwargs))
+        return outputs[0]
+
+    backbone.forward = once
+    try:
+        yield
+    finally:
+        del backbone.forward
 
 
 def _embedding(outputs: Any) -> Tensor:
