@@ -1,4 +1,4 @@
-"""The previous model and the rest of the pool -> aldet-build/scores/CYCLE.json."""
+"""The previous model and the rest of the pool -> aldet-build/scores/CYCLE.json and .npz."""
 
 from aldet.study.score import score
 from stages.entry import run

@@ -1,4 +1,4 @@
-"""A cycle's scores -> aldet-build/offered/CYCLE.json."""
+"""A cycle's scores or values -> aldet-build/offered/CYCLE.json."""
 
 from aldet.study.select import select
 from stages.entry import run

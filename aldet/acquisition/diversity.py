@@ -6,6 +6,7 @@ import numpy as np
 
 from aldet.acquisition.rounds import Order, PoolValues
 from aldet.acquisition.table import unit
+from aldet.records.boxes import Floats
 
 ITERATIONS = 10
 
@@ -16,13 +17,13 @@ def diversity(values: PoolValues) -> Order:
     Taking the images farthest from each other would fill the batch with blank and broken frames.
     An image's score is its cosine similarity to its cluster's centre.
     """
-    from sklearn.cluster import KMeans, kmeans_plusplus  # slow to import
+    from sklearn.cluster import KMeans  # slow to import
     from sklearn.exceptions import ConvergenceWarning
 
     embeddings, now = np.stack(values.pool), values.round
     points = unit(embeddings - embeddings.mean(axis=0))
     k = min(now.count, len(points))
-    start, _ = kmeans_plusplus(points, k, random_state=now.seed, n_local_trials=2)
+    start = _spread_start(points, k, np.random.default_rng(now.seed))
     # It warns if copies leave fewer than k different points.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         means = KMeans(k, init=start, n_init=1, max_iter=ITERATIONS).fit(points)
@@ -31,3 +32,12 @@ def diversity(values: PoolValues) -> Order:
     order = np.lexsort((-similarity, cluster))
     place = np.arange(len(order)) - np.searchsorted(cluster[order], cluster[order])
     return Order(order[np.lexsort((-np.bincount(cluster)[cluster[order]], place))], similarity)
+
+
+def _spread_start(points: Floats, k: int, rng: np.random.Generator) -> Floats:
+    """k-means++ for unit vectors. scikit-learn's own start takes several times as long."""
+    distance, chosen = np.full(len(points), 2.0), []
+    for _ in range(k):
+        chosen.append(rng.choice(len(points), p=distance / distance.sum()))
+        distance = np.minimum(distance, (1 - points @ points[chosen[-1]]).clip(min=1e-9))
+    return points[chosen]

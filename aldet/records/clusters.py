@@ -64,7 +64,9 @@ def _average_linkage(boxes: Floats) -> Ints:
 
     if len(boxes) < 2:
         return np.ones(len(boxes), np.int64)
-    above_diagonal = [block[~np.tri(*block.shape, dtype=bool)] for _, block in _distances(boxes)]
+    above_diagonal = [
+        block[np.triu(np.ones(block.shape, bool), 1)] for _, block in _distances(boxes)
+    ]
     labels: Ints = fcluster(
         linkage(np.concatenate(above_diagonal), "average"), MAX_DISTANCE, "distance"
     )

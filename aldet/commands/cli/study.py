@@ -72,13 +72,14 @@ def preset(
 def strategies() -> None:
     """List the strategies, and the detectors that each one works with."""
     from aldet.acquisition.aggregations import AGGREGATIONS
-    from aldet.acquisition.strategies import CODES, RECOMMENDED, UTILITIES
-    from aldet.detectors.families import FAMILIES, families_giving
+    from aldet.acquisition.strategies import CODES, RECOMMENDED, UTILITIES, find_strategy
+    from aldet.detectors.families import FAMILIES
+    from aldet.round.checks import usable_families
 
     print(f"{'Utility':20}{'Passes':8}{'Value':53}Detectors")
     for name, utility in UTILITIES.items():
         passes = utility.passes or ("T" if utility.sampled else int(utility.asks_model))
-        able = families_giving(utility.of_detector)
+        able = usable_families(find_strategy(name))
         listed = "all" if len(able) == len(FAMILIES) else ", ".join(able) or "none"
         print(f"{name:19} {passes:<8}{utility.summary:52} {listed}")
     print(f"\nT is score.samples. Aggregations: {', '.join(AGGREGATIONS)}.")
