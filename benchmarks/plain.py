@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from aldet.detectors.networks.backbones import built_in_backbone
-from aldet.detectors.networks.inputs import in_order, sizes_of, stream
+from aldet.detectors.networks.inputs import batch_size, in_order, sizes_of, stream
 from aldet.detectors.rcnn.decode import Proposals, decode_detections
 from aldet.detectors.rcnn.network import Rcnn
 from aldet.detectors.rcnn.thinned import Masks
@@ -55,7 +55,7 @@ def plain_evidence(
 ) -> Iterator[Evidence]:
     """Each image's samples, with boxes in the canvas's pixels."""
     heads, most = plain.roi_heads, plain.max_detections
-    for batch in stream(plain, images, in_order(plain, len(images))):
+    for batch in stream(plain, images, in_order(len(images), batch_size(plain.settings))):
         sizes, features, samples = sizes_of(batch), None, []
         for each in masks:
             apply_masks(plain, each)

@@ -32,6 +32,11 @@ class Model:
         detector, began = detector_for(settings), time.perf_counter()
         if size := getattr(settings, "image_size", None):
             refuse_shrunk(job.images, job.labels, size)
+        if (precision := getattr(settings, "precision", None)) and len(job.images):
+            from aldet.runtime.device import describe_device  # it imports torch
+
+            job.history.device = describe_device(precision)
+            print(f"Training on {job.history.device}", flush=True)
         learnt = detector.fit(start, job)
         job.history.seconds = max(job.history.seconds, time.perf_counter() - began)
         classes = job.labels.class_names

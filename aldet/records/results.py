@@ -78,6 +78,7 @@ class Run:
     forward_seconds: float  # of one member, from an image's file to its detections
     cycles: list[Cycle]
     ended: str | None  # why the run stopped before its last listed cycle
+    device: str = ""  # that trained its models, such as "cuda in bfloat16"; empty if not known
 
 
 @dataclass(frozen=True)

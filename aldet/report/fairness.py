@@ -89,6 +89,8 @@ def refuse_mixing(runs: dict[str, Run], sweep: list[str]) -> None:
     for name, run in runs.items():
         if not is_ceiling(run):  # only runs of one strategy need share its code
             each[name][f"the code of {run.strategy}"] = run.fingerprint.strategies
+        if run.device:
+            each[name]["the device"] = run.device
     names = list(each)
     for index, second in enumerate(names):
         for first in names[:index]:

@@ -1,16 +1,75 @@
 """The device that models run on."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
+from textwrap import shorten
 from typing import TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+
+from aldet.records.errors import AldetError
 
 Module = TypeVar("Module", bound=nn.Module)
 
+DEVICE_FILES = Path("/dev")
+
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """A GPU that is there but does not work is an error: a CPU would take weeks in its place."""
+    if torch.cuda.is_available():
+        _start_gpu()
+        return torch.device("cuda")
+    if os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1") and _has_gpu():
+        build = f"is built for CUDA {torch.version.cuda}" if torch.version.cuda else "has no CUDA"
+        raise _unusable(f"PyTorch {torch.__version__} {build}")
+    return torch.device("cpu")
+
+
+@cache
+def _has_gpu() -> bool:
+    """The driver's files show a card to any build of PyTorch."""
+    return any(DEVICE_FILES.glob("nvidia[0-9]*")) or torch.cuda.device_count() > 0
+
+
+@cache
+def _start_gpu() -> None:
+    try:  # a build without kernels for this card fails only when one runs
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError as error:
+        raise _unusable(shorten(str(error), 120)) from error
+    torch.backends.cudnn.allow_tf32 = False  # so that float32 means what it does on a CPU
+
+
+def _unusable(cause: str) -> AldetError:
+    return AldetError(
+        f"This machine has an NVIDIA GPU, but it cannot be used ({cause}). See whether "
+        "`nvidia-smi` shows it as free. Then update its driver, or install the build of PyTorch "
+        "that suits the driver and the card, from pytorch.org. To run on the CPU, set "
+        'CUDA_VISIBLE_DEVICES="".'
+    )
+
+
+def describe_device(precision: str) -> str:
+    """What runs must share to be compared. Models of GPU are not told apart."""
+    dtype = str(compute_dtype(precision)).removeprefix("torch.")
+    return f"{best_device().type} in {dtype}"
+
+
+@contextmanager
+def out_of_memory(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise AldetError(f"The GPU ran out of memory. {remedy}") from error
+
+
+def pinned(tensor: Tensor) -> Tensor:
+    """From pinned memory, a GPU copies while it computes."""
+    return tensor.pin_memory() if best_device().type == "cuda" else tensor
 
 
 def on_best_device(module: Module) -> Module:

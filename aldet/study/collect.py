@@ -14,6 +14,7 @@ DEMO_NAME = "generated streets"
 def collect(study: Study) -> Run:
     settings, last = study.settings, study.last_cycle()
     pool = Labels.load(study.labels_file("pool"))
+    trainings = [load(study.training_file(cycle), Training) for cycle in range(last + 1)]
     return Run(
         strategy=find_strategy(settings.utility, settings.aggregation).name,
         seed=settings.seed,
@@ -24,10 +25,11 @@ def collect(study: Study) -> Run:
         pool_images=len(pool.ids),
         pool_boxes=len(pool.boxes),
         pool_histograms=histograms(pool, pool),
-        parameters=load(study.training_file(last), Training).parameters,
+        parameters=trainings[last].parameters,
         forward_seconds=round(load(study.metrics_file(last), Metrics).forward_seconds, 5),
         cycles=[_cycle(study, cycle, pool) for cycle in range(last + 1)],
         ended=load(study.stop_file(last), Stop).reason,
+        device=" and ".join(sorted({each.device for each in trainings if each.device})),
     )
 
 

@@ -73,6 +73,7 @@ class Training:
     losses: list[float]  # of each step
     seconds: float
     parameters: int = 0
+    device: str = ""
 
 
 @dataclass(frozen=True)

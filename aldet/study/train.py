@@ -34,5 +34,7 @@ def train(study: Study, cycle: int) -> None:
     losses, seconds = [round(loss, 4) for loss in job.history.losses], job.history.seconds
     with replacing(model.parent) as folder:
         trained.checkpoint.save(folder / model.name)
-        save(folder / record.name, Training(losses, seconds, trained.parameters))
+        save(
+            folder / record.name, Training(losses, seconds, trained.parameters, job.history.device)
+        )
     say(cycle, f"trained on {len(images):,} images in {seconds:.1f} s")

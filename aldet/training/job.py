@@ -15,6 +15,7 @@ class History:
 
     losses: list[float] = field(default_factory=list)  # of each step
     seconds: float = 0  # with those of interrupted attempts
+    device: str = ""  # with its precision
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from aldet.records.errors import AldetError
-from aldet.runtime.device import arithmetic, best_device, on_best_device
+from aldet.runtime.device import arithmetic, best_device, on_best_device, out_of_memory
 from aldet.runtime.processes import World, run_together
 from aldet.runtime.progress import track
 from aldet.training.batches import micro_batches, plan
@@ -45,11 +45,20 @@ def train(objective: Objective, job: TrainingJob, identity: str) -> None:
     if not len(job.images) or not job.settings.steps(len(job.images)):
         return
     with job.scratch.place(identity, job.identity, arithmetic()) as place:
-        work = partial(_train, objective, job, place / "state.safetensors")
+        work = partial(_train_within_memory, objective, job, place / "state.safetensors")
         weights, history = run_together(work, job.settings.processes)
     objective.load_state_dict(weights)
     job.history.losses = job.history.losses or history.losses  # an ensemble's first member's
     job.history.seconds += history.seconds
+
+
+def _train_within_memory(
+    objective: Objective, job: TrainingJob, path: Path, world: World
+) -> tuple[dict[str, Tensor], History]:
+    """The micro-batch is not lowered unasked, since that changes the model that is trained."""
+    half = job.settings.micro_batch // 2
+    with out_of_memory(f"Set train.at_once to {half}." if half else "Lower model.image_size."):
+        return _train(objective, job, path, world)
 
 
 def _train(
@@ -60,7 +69,7 @@ def _train(
     state = State.resume(path, [*optimiser.parameters, *optimiser.state, *objective.buffers()])
     if (done := len(state.losses)) and world.rank == 0:
         print(f"Resuming after step {done:,}", flush=True)
-    shared = DistributedDataParallel(objective, broadcast_buffers=False) if world.size > 1 else None
+    shared = DistributedDataParallel(objective) if world.size > 1 else None
     norms = [each for each in objective.modules() if isinstance(each, nn.BatchNorm2d)]
 
     steps = settings.steps(job.epoch_size or len(job.images))

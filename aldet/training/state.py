@@ -11,8 +11,9 @@ from torch import Tensor
 
 from aldet.records.files import replacing
 
-# Seconds between saves. Epochs of a few steps would spend their time on saving.
-AFTER_AN_EPOCH, WITHIN_AN_EPOCH = 2, 60
+AFTER_AN_EPOCH, WITHIN_AN_EPOCH = 2, 60  # seconds between saves, at least
+SAVING_SHARE = 0.02  # of the training's time, at most
+BYTES_A_SECOND = 100e6  # assumed until a save has been timed
 
 
 @dataclass
@@ -24,10 +25,12 @@ class State:
     losses: list[float]
     seconds: float = 0  # spent up to the last save, by all attempts
     saved: float = 0  # the clock at that time
+    cost: float = 0  # the seconds that a save takes
 
     @classmethod
     def resume(cls, path: Path, tensors: list[Tensor]) -> "State":
-        state = cls(path, tensors, [], saved=time.perf_counter())
+        cost = sum(each.nbytes for each in tensors) / BYTES_A_SECOND
+        state = cls(path, tensors, [], saved=time.perf_counter(), cost=cost)
         try:
             stored = load_file(path)
         except (FileNotFoundError, SafetensorError):  # a power cut can leave it empty
@@ -43,7 +46,8 @@ class State:
         return time.perf_counter() - self.saved
 
     def is_due(self, epoch_ended: bool) -> bool:
-        return self.unsaved_seconds > (AFTER_AN_EPOCH if epoch_ended else WITHIN_AN_EPOCH)
+        pause = AFTER_AN_EPOCH if epoch_ended else WITHIN_AN_EPOCH
+        return self.unsaved_seconds > max(pause, self.cost / SAVING_SHARE)
 
     def save(self) -> None:
         self.seconds, self.saved = self.seconds + self.unsaved_seconds, time.perf_counter()
@@ -53,3 +57,4 @@ class State:
             scratch.write_bytes(
                 save({key: each.contiguous().cpu() for key, each in stored.items()})
             )
+        self.cost = self.unsaved_seconds

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import timm
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 from transformers import AutoConfig, AutoModel
 
@@ -132,6 +132,15 @@ def test_dinov2s_tokens_lie_where_their_patches_do(tmp_path, kind):
     marked[:, 32:48, 96:112] = 255
     first, second = network.body_features([plain, marked])["0"]
     assert divmod(int((first - second).norm(dim=0).argmax()), 8) == (2, 6)
+
+
+def test_dinov2s_published_file_alone_gives_what_its_folder_does(tmp_path):
+    saved_dinov2(tmp_path / "mine")
+    body = start(model_with("dinov2", "mine"), ["a"], folder=tmp_path).body
+    given = load_file(tmp_path / "mine/model.safetensors")
+    assert_close(body.adopt(given), body.network.state_dict())
+    with pytest.raises(AldetError, match="lacks weights"):
+        body.adopt(dict([given.popitem()]))
 
 
 @pytest.mark.parametrize("detector", ["faster_rcnn", "ssd"])

@@ -27,6 +27,7 @@ from tests.making import TINY, picture, tiny_settings
 @pytest.fixture(autouse=True)
 def saving_often(monkeypatch):
     monkeypatch.setattr(state, "AFTER_AN_EPOCH", 0)
+    monkeypatch.setattr(state, "SAVING_SHARE", float("inf"))
     monkeypatch.setattr(journal, "SAVE_AFTER", 0)
     monkeypatch.setitem(inputs.BATCH_PIXELS, "cpu", 3 * 128 * 80)
 

@@ -1,4 +1,5 @@
 import copy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from aldet.detectors.ssd.network import Ssd
 from aldet.records.errors import AldetError
 from aldet.records.labels import Labels
 from aldet.study.preset import preset_settings
-from aldet.training import batches
+from aldet.training import batches, state
 from aldet.training.job import TrainingJob
 from aldet.training.optimisers import learning_rate
 from aldet.training.ranger import Ranger
@@ -142,3 +143,21 @@ def test_the_expansion_is_filled_with_the_mean_colour():
         changed, _ = distort_and_crop(image, target_of([8, 8, 56, 56], [1]), (64, 64))
         corners.add(tuple(changed[:, 0, 0].tolist()))
     assert {(0, 0, 0), (123, 117, 104)} <= corners
+
+
+@pytest.mark.parametrize("cost", [0.01, 2.3, 30])
+def test_saving_takes_at_most_a_fiftieth_of_training(tmp_path, monkeypatch, cost):
+    clock = SimpleNamespace(now=0.0, saving=0.0)
+
+    def slow_save(_):
+        clock.now, clock.saving = clock.now + cost, clock.saving + cost
+        return b""
+
+    monkeypatch.setattr(state, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(state, "save", slow_save)
+    saved = state.State.resume(tmp_path / "state", [torch.zeros(1)])
+    for _ in range(500):  # epochs of 20 s
+        clock.now += 20
+        if saved.is_due(epoch_ended=True):
+            saved.save()
+    assert 2 * cost < clock.saving <= 0.02 * clock.now + cost

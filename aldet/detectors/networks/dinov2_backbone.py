@@ -1,8 +1,10 @@
 """DINOv2 (Oquab et al. 2023) from transformers, with or without registers."""
 
 import json
+import tempfile
 from pathlib import Path
 
+from safetensors.torch import save_file
 from torch import Tensor
 from transformers import AutoConfig, AutoModel
 from transformers.image_processing_base import ImageProcessingMixin
@@ -61,6 +63,14 @@ class Dinov2Backbone(HubBackbone):
 
     def read_folder(self, folder: Path) -> Weights:
         return dict(load_pretrained(AutoModel, folder).state_dict())
+
+    def adopt(self, given: Weights) -> Weights:
+        """Through a folder, since transformers renames published weights as it loads them."""
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, self.name)
+            self.network.config.save_pretrained(folder)
+            save_file({k: v.contiguous() for k, v in given.items()}, folder / "model.safetensors")
+            return self.read_folder(folder)
 
     def stage_maps(self, images: Tensor) -> list[Tensor]:
         rows, columns = (side // self.network.config.patch_size for side in self.input_size)

@@ -55,7 +55,7 @@ class HubBackbone(Backbone):
 
     def adopt(self, given: Weights) -> Weights:
         """A user's state dict of the whole model, under the names of `network`."""
-        return given
+        raise NotImplementedError
 
     def stage_maps(self, images: Tensor) -> list[Tensor]:
         """(B, 3, *input_size) -> (B, C, H, W) for each of `stages`."""

@@ -7,13 +7,14 @@ import numpy as np
 import torch
 
 from aldet.detectors.networks.backbones import Body, Size
-from aldet.detectors.networks.inputs import in_order, stream
+from aldet.detectors.networks.inputs import batch_size, in_order, stream
 from aldet.detectors.networks.network import Heads, Network
 from aldet.detectors.networks.stored import stored_bodies
 from aldet.detectors.networks.views import VIEWS
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections, Evidence, Need, Request, View
 from aldet.records.images import Image, ImageSet
+from aldet.runtime.device import out_of_memory
 
 
 class NetworkPredictor:
@@ -23,13 +24,28 @@ class NetworkPredictor:
         self.members: list[Network] = [network, *network.peers]  # type: ignore[list-item]
         for member in self.members:
             member.body.fuse()
+        self.batch_size = batch_size(network.settings)
+
+    def evidence(self, images: ImageSet, request: Request) -> Iterator[Evidence]:
+        """The batch is halved until it fits the GPU's memory."""
+        done = 0
+        with out_of_memory("Lower model.image_size, or ask for fewer dropout samples."):
+            while done < len(images):
+                try:
+                    for each in self._batched(ImageSet(images.root, images.images[done:]), request):
+                        done += 1
+                        yield each
+                except torch.OutOfMemoryError:
+                    if self.batch_size == 1:
+                        raise
+                    self.batch_size //= 2
 
     @torch.inference_mode()
-    def evidence(self, images: ImageSet, request: Request) -> Iterator[Evidence]:
+    def _batched(self, images: ImageSet, request: Request) -> Iterator[Evidence]:
         network, needs = self.network, request.needs
         members = self.members if Need.CONSENSUS in needs else [network]
         heads = network.heads(request) if network.class_names else self._backbone_embeddings
-        batches = in_order(network, len(images))
+        batches = in_order(len(images), self.batch_size)
         stored = stored_bodies(network, images, batches)
         decoded = stream(network, images, batches)  # each of the two starts only if it is asked
         for batch in batches:

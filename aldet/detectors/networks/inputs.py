@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import chain, pairwise
 
 import torch
@@ -13,7 +12,7 @@ from aldet.detectors.networks.backbones import Size
 from aldet.detectors.networks.network import Network
 from aldet.detectors.networks.settings import NetworkSettings
 from aldet.records.images import ImageSet
-from aldet.runtime.device import best_device
+from aldet.runtime.device import best_device, pinned
 
 # A CPU is fastest while a batch's maps fit its cache; a GPU wants to be kept busy.
 BATCH_PIXELS = {"cpu": 1_000_000, "cuda": 8_000_000}
@@ -24,9 +23,8 @@ def batch_size(settings: NetworkSettings) -> int:
     return max(1, BATCH_PIXELS[best_device().type] // (height * width))
 
 
-def in_order(network: Network, count: int) -> list[list[int]]:
+def in_order(count: int, size: int) -> list[list[int]]:
     """Batches of indices for one pass over `count` images."""
-    size = batch_size(network.settings)
     return [list(range(start, min(start + size, count))) for start in range(0, count, size)]
 
 
@@ -34,16 +32,17 @@ def pixels_of(network: Network, images: ImageSet, index: int, zoom: int = 1) -> 
     image = images.images[index]
     height, width = network.size_for(image.width, image.height)
     size = [zoom * width, zoom * height]
-    pixels = torch.from_numpy(load_image(images.root, image, size, stretch=True))
-    # From pinned memory, a GPU copies while it computes.
-    return (pixels.pin_memory() if network.device.type == "cuda" else pixels).permute(2, 0, 1)
+    return torch.from_numpy(load_image(images.root, image, size, stretch=True)).permute(2, 0, 1)
 
 
 def stream(
     network: Network, images: ImageSet, batches: Iterable[list[int]], zoom: int = 1
 ) -> Iterator[list[Tensor]]:
     """Yield each batch as (3, h, w) uint8 images, at `zoom` times their size on the canvas."""
-    read = partial(pixels_of, network, images, zoom=zoom)
+
+    def read(index: int) -> Tensor:
+        return pinned(pixels_of(network, images, index, zoom))
+
     with ThreadPoolExecutor(torch.get_num_threads()) as threads:
         started = (threads.map(read, batch) for batch in chain(batches, [[]]))
         for batch, _ in pairwise(started):  # looking at the next batch is what starts it

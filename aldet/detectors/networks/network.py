@@ -84,6 +84,7 @@ class Network(nn.Module):
 
     def body_features(self, images: list[Tensor]) -> Body:
         """(3, h, w) in 0..255 an image -> the backbone's maps."""
+        torch.backends.cudnn.benchmark = True  # it pays, since the canvas never changes
         height, width = self.canvas
         shape = (len(images), height, width, 3)  # channels last: convolutions run faster
         batch = torch.zeros(shape, device=self.device).permute(0, 3, 1, 2)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,10 +12,11 @@ from torch import Tensor
 from aldet.detectors.features import weights_digest
 from aldet.detectors.networks.augment import augment, distort_and_crop
 from aldet.detectors.networks.backbones import Body, Size
-from aldet.detectors.networks.inputs import in_order, stream
+from aldet.detectors.networks.inputs import pixels_of, stream
 from aldet.detectors.networks.network import Network, Target
 from aldet.detectors.networks.settings import NetworkTraining
 from aldet.detectors.networks.stored import stored_bodies
+from aldet.runtime.device import pinned
 from aldet.training.job import TrainingJob
 from aldet.training.loop import Objective, train
 
@@ -58,9 +61,10 @@ class NetworkObjective(Objective):
         needed = 3 * zoom**2 * math.prod(network.canvas) * len(images) * settings.processes
         if needed > MEMORY_LIMIT:
             return stream(network, images, batches, zoom)
-        once = stream(network, images, in_order(network, len(images)), zoom)
-        decoded = [image for batch in once for image in batch]
-        return ([decoded[index] for index in batch] for batch in batches)
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            read = partial(pixels_of, network, images, zoom=zoom)
+            decoded = list(threads.map(read, range(len(images))))
+        return ([pinned(decoded[index]) for index in batch] for batch in batches)
 
     def _target(self, index: int) -> tuple[Size, Target]:
         """An image's size on the canvas, and its boxes and classes as torchvision takes them."""

@@ -11,6 +11,7 @@ from aldet.detectors.networks.backbones import Body
 from aldet.detectors.networks.inputs import pixels_of
 from aldet.detectors.networks.network import Network
 from aldet.records.images import ImageSet
+from aldet.runtime.device import pinned
 
 
 def stored_bodies(
@@ -35,6 +36,6 @@ def stored_bodies(
         each = [cache.get(images.images[index], partial(compute, index)) for index in batch]
         maps = {name: torch.stack([one[name] for one in each]) for name in sorted(each[0])}
         yield {
-            name: level.to(network.device, non_blocking=True).permute(0, 3, 1, 2)
+            name: pinned(level).to(network.device, non_blocking=True).permute(0, 3, 1, 2)
             for name, level in maps.items()
         }

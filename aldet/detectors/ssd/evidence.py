@@ -31,12 +31,13 @@ class SsdHeads:
         """`bodies` has each member's backbone maps."""
         network, needs, images = self.network, self.needs, len(sizes)
         maps = self.sampled_maps(network, bodies[0])
+        first = [each[:images] for each in maps]  # the first dropout sample's
         found = [Evidence() for _ in sizes]
         if Need.EMBEDDING in needs:
-            vectors = _fc7(maps).mean(dim=(2, 3)).cpu().numpy()
+            vectors = _fc7(first).mean(dim=(2, 3)).cpu().numpy()
             found = [replace(e, embedding=v) for e, v in zip(found, vectors, strict=True)]
         if Need.LOSS in needs and network.loss_module:
-            losses = network.loss_module(maps).tolist()
+            losses = network.loss_module(first).tolist()
             found = [replace(e, loss=loss) for e, loss in zip(found, losses, strict=True)]
         if not needs & (Need.DETECTIONS | Need.SPREADS | Need.CONSENSUS):
             return found
@@ -48,7 +49,7 @@ class SsdHeads:
                 raw = torch.cat([each[min(sample, len(each) - 1)] for each in outputs], dim=1)
                 found = [self._add_sample(e, r, anchors) for e, r in zip(found, raw, strict=True)]
         if Need.FEATURES in needs:
-            found = [self._add_features(e, m) for e, m in zip(found, _fc7(maps), strict=True)]
+            found = [self._add_features(e, m) for e, m in zip(found, _fc7(first), strict=True)]
         if Need.CONSENSUS in needs:
             votes = [self._mean_over_samples(outputs)]
             for peer, body in zip(self.peers, bodies[1:], strict=True):
@@ -70,7 +71,9 @@ class SsdHeads:
                 return x
             masks = torch.rand(self.passes, 1, 1, 1, x.shape[1], generator=generator) < keep
             pixels: Tensor = x.permute(0, 2, 3, 1).unflatten(0, (-1, images))
-            return (pixels * (masks.to(x) / keep)).flatten(0, 1).permute(0, 3, 1, 2)
+            return (
+                (pixels * (masks.to(x, non_blocking=True) / keep)).flatten(0, 1).permute(0, 3, 1, 2)
+            )
 
         with network.mixed():
             maps: list[Tensor] = network.backbone(body, drop)
