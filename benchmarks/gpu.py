@@ -18,6 +18,7 @@ from aldet.detectors.networks.objective import train_network
 from aldet.records.evidence import Need, Request
 from aldet.records.images import ImageSet
 from aldet.study.preset import preset_settings
+from aldet.training.settings import LoopSettings
 from benchmarks.frames import frames
 from benchmarks.networks import detect
 from benchmarks.results import FILE, finished, record
@@ -64,6 +65,7 @@ def projected_hours(rates: dict[str, float]) -> float:
     """One bdd100k run with bald, from images a second. DVC and start-up are not in it."""
     settings = preset_settings("bdd100k")
     labelled = np.array([settings.acquire.total(n) for n in range(len(settings.cycles) + 1)])
+    assert isinstance(settings.train, LoopSettings)
     work = {
         "training": settings.train.epochs * labelled.sum(),
         "scoring": (POOL - labelled[:-1]).sum(),

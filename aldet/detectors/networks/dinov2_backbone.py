@@ -46,7 +46,7 @@ class Dinov2Backbone(HubBackbone):
                 f"{source} is a {config.model_type} model, and no DINOv2. Set model.backbone to "
                 "a DINOv2 such as facebook/dinov2-base, or to the name of a timm model."
             )
-        inputs = {}
+        inputs: dict[str, list[float]] = {}
         if source != local or (local / "preprocessor_config.json").is_file():
             with loading(source, REMEDY):
                 inputs, _ = ImageProcessingMixin.get_image_processor_dict(source)

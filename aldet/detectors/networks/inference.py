@@ -21,7 +21,7 @@ class NetworkPredictor:
     def __init__(self, network: Network, frozen: bool = False) -> None:
         """It takes the network over. A `frozen` backbone's maps come from the store."""
         self.network, self.frozen = network.eval(), frozen
-        self.members: list[Network] = [network, *network.peers]  # type: ignore[list-item]
+        self.members: list[Network] = [network, *network.peers]
         for member in self.members:
             member.body.fuse()
         self.batch_size = batch_size(network.settings)

@@ -4,6 +4,7 @@ Both ways take a module's children to run in the order in which they are listed.
 """
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,7 +26,7 @@ class NormedConv(nn.Module):
     def __init__(self, conv: nn.Conv2d, norm: AbsorbedNorm) -> None:
         super().__init__()
         self.weight, self.bias = conv.weight, conv.bias
-        self.geometry = conv.stride, conv.padding, conv.dilation, conv.groups
+        self.geometry: tuple[Any, ...] = conv.stride, conv.padding, conv.dilation, conv.groups
         self.norm = (norm,)  # in a tuple, so that it is not stored twice
 
     def forward(self, x: Tensor) -> Tensor:

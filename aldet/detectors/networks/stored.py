@@ -19,11 +19,11 @@ def stored_bodies(
 ) -> Iterator[Body]:
     settings, scale = network.settings, [network.mean.tolist(), network.std.tolist()]
     shape = [settings.detector, settings.backbone, settings.image_size, settings.strides, scale]
-    shape.append(network.body.architecture)
     own_package = type(network).__module__.split(".")[-2]
     libraries = [version(name) for name in ("pillow", "timm", "torchvision", "transformers")]
+    backbone = weights_digest(network.body), network.body.architecture
     cache = FeatureCache(
-        repr([weights_digest(network.body), shape, network.dtype, libraries]),
+        repr([backbone, shape, network.dtype, libraries]),
         ["detectors/networks", f"detectors/{own_package}"],
     )
 

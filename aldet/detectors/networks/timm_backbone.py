@@ -33,7 +33,8 @@ class TimmBackbone(HubBackbone):
     def describe(cls, settings: NetworkSettings, folder: Path) -> Architecture:
         name = settings.backbone.removeprefix("timm/")
         config = pretrained_config(name)
-        stages = timm.create_model(name, features_only=True).feature_info.info  # type: ignore
+        model: Any = timm.create_model(name, features_only=True)
+        stages = model.feature_info.info
         return {
             "mean": list(config.mean),
             "std": list(config.std),
