@@ -6,20 +6,22 @@ from pathlib import Path
 
 import torch
 import typer
-from aldet.detectors.inference import gather
-from aldet.detectors.pretrained import Weights, fetch, start
 
 from aldet.acquisition.rounds import Round
 from aldet.acquisition.strategies import find_strategy
-from aldet.detectors.networks.network import Detector, on_best_device
+from aldet.detectors.model import Model
+from aldet.detectors.networks.inference import NetworkPredictor
+from aldet.detectors.ssd.family import SingleShot
 from aldet.detectors.ssd.network import Ssd
 from aldet.records.budget import Budget
-from aldet.records.evidence import Need
+from aldet.records.checkpoint import Checkpoint
+from aldet.records.evidence import Need, Request
 from aldet.records.images import ImageSet
 from aldet.round.scoring import Scoring
 from aldet.runtime.scratch import Scratch
 from aldet.study.preset import preset_settings
 from benchmarks.frames import frames
+from benchmarks.networks import pretrained_network
 from benchmarks.results import record
 
 SETTINGS = preset_settings("voc07", {"model": {"precision": "float32"}})
@@ -27,35 +29,44 @@ PLAIN = "entropy"  # one pass of the plain network, which has no dropout
 DETECTIONS = 50
 
 
-def busy_detector(strategy: str, weights: Weights, pool: ImageSet) -> tuple[Detector, float]:
+class Loaded(SingleShot):
+    """Building the network stays out of the timing."""
+
+    def __init__(self, network: Ssd) -> None:
+        super().__init__(network.settings)
+        self.predictor = NetworkPredictor(network)
+
+    def load(self, checkpoint: Checkpoint) -> NetworkPredictor:
+        return self.predictor
+
+
+def busy_model(strategy: str, pool: ImageSet) -> tuple[Model, float]:
     """Untrained heads, with background made likelier until an image has about 50 detections."""
-    model = find_strategy(strategy).model_settings(SETTINGS.model)
-    detector = on_best_device(start(model, [str(n) for n in range(20)], weights, seed=0))
-    assert isinstance(detector, Ssd)
+    settings = find_strategy(strategy).model_settings(SETTINGS.model)
+    network = pretrained_network(settings, [str(n) for n in range(20)])
+    assert isinstance(network, Ssd)
+    model = Model(Loaded(network), Checkpoint())
     low, high, few = 0.0, 64.0, pool.only(pool.ids[:2])
     for _ in range(10):
         bias = (low + high) / 2
         with torch.no_grad():
-            for conv in detector.head:
-                detector.layout.split(conv.bias.view(-1, detector.layout.outputs)).m[..., 0] = bias
+            for conv in network.head:
+                network.layout.split(conv.bias.view(-1, network.layout.outputs)).m[..., 0] = bias
         found = statistics.mean(
-            len(e.samples[0].boxes) for e in gather(detector, few, Need.DETECTIONS)
+            len(e.samples[0].boxes) for e in model.evidence(few, Request(Need.DETECTIONS))
         )
         low, high = (bias, high) if found > DETECTIONS else (low, bias)
-    return detector, found
+    return model, found
 
 
 def main(images: Path | None = None, count: int = 22, rounds: int = 3) -> None:
-    weights = fetch(SETTINGS.model, Path())
     with frames(images, count) as pool:
-        models = {
-            name: busy_detector(name, weights, pool) for name in (PLAIN, "gmm", "eff", "mc25")
-        }
+        models = {name: busy_model(name, pool) for name in (PLAIN, "gmm", "eff", "mc25")}
         seconds: dict[str, list[float]] = {name: [] for name in models}
         for _ in range(rounds):  # taking turns, so that a slow spell hits all
-            for name, (detector, _) in models.items():
+            for name, (model, _) in models.items():
                 began = time.perf_counter()
-                scoring = Scoring(find_strategy(name), detector, SETTINGS.score, Scratch())
+                scoring = Scoring(find_strategy(name), model, SETTINGS.score, Scratch())
                 scoring.score(pool, pool, Round(Budget(1), 20))
                 seconds[name].append((time.perf_counter() - began) / len(pool))
     median = {name: statistics.median(times) for name, times in seconds.items()}

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load, save
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from aldet.records.images import Image
@@ -31,9 +31,8 @@ class FeatureCache:
 
     def get(self, image: Image, compute: Callable[[], Features]) -> Features:
         key = digest(self.identity, image.identity)
-        if content := self.store.read(key):
-            with suppress(SafetensorError):  # a power cut can leave it cut off
-                return load(content)
+        with suppress(OSError, SafetensorError):  # it is missing, or a power cut left it cut off
+            return load_file(self.store.use(key))
         with torch.no_grad():
             features = {name: each.contiguous().cpu() for name, each in compute().items()}
         self.store.write(key, save(features))

@@ -55,13 +55,12 @@ class Store:
                 found.append(((status := path.stat()).st_mtime, status.st_size, path))
         return found
 
-    def read(self, key: str) -> bytes | None:
+    def use(self, key: str) -> Path:
+        """An entry's file, which may be missing. It now counts as the last that was used."""
+        path = self.path(key)
         with suppress(OSError):  # a store may be read-only
-            os.utime(self.path(key))
-        try:
-            return self.path(key).read_bytes()
-        except OSError:
-            return None
+            os.utime(path)
+        return path
 
     def write(self, key: str, content: bytes) -> None:
         """Without room or permission nothing is stored, and the features are computed again."""

@@ -34,10 +34,10 @@ def test_the_longest_unused_entries_make_room():
     for key in KEYS[:3]:
         store.write(key, ENTRY)
     leave_idle(*map(store.path, KEYS[:3]))
-    assert store.read(KEYS[0]) == ENTRY
+    assert store.use(KEYS[0]).read_bytes() == ENTRY
     store.write(KEYS[3], ENTRY)
     assert held() == [0, 2, 3]
-    assert store.read(KEYS[1]) is None
+    assert not store.use(KEYS[1]).exists()
 
 
 def test_entries_in_use_stay_and_the_limit_holds_for_several_writers():
@@ -76,4 +76,4 @@ def test_a_store_that_cannot_be_written_is_still_read(monkeypatch):
     monkeypatch.setattr(os, "utime", refuse)
     monkeypatch.setattr("pathlib.Path.write_bytes", refuse)
     Store().write(KEYS[1], ENTRY)
-    assert [Store().read(key) for key in KEYS[:2]] == [ENTRY, None]
+    assert (Store().use(KEYS[0]).read_bytes(), held()) == (ENTRY, [0])
