@@ -17,7 +17,7 @@ from aldet.records.budget import Budget
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.evidence import Need, Request
 from aldet.records.images import ImageSet
-from aldet.round.scoring import Scoring
+from aldet.round.scoring import Measured, Scoring
 from aldet.runtime.scratch import Scratch
 from aldet.study.preset import preset_settings
 from benchmarks.frames import frames
@@ -67,7 +67,9 @@ def main(images: Path | None = None, count: int = 22, rounds: int = 3) -> None:
             for name, (model, _) in models.items():
                 began = time.perf_counter()
                 scoring = Scoring(find_strategy(name), model, SETTINGS.score, Scratch())
-                scoring.score(pool, pool, Round(Budget(1), 20))
+                scored = scoring.score(pool, pool, now := Round(Budget(1), 20))
+                if isinstance(scored, Measured):
+                    scoring.run_selector(scored, pool, now)
                 seconds[name].append((time.perf_counter() - began) / len(pool))
     median = {name: statistics.median(times) for name, times in seconds.items()}
     ratios = {f"{k}_vs_plain": round(v / median[PLAIN], 2) for k, v in median.items() if k != PLAIN}
