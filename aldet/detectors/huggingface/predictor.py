@@ -63,8 +63,9 @@ def train_but_norms(network: nn.Module) -> None:
 @contextmanager
 def _backbone_once(network: Any) -> Iterator[None]:
     """The backbone is most of a pass. With its dropout off, the samples of an image share it."""
-    backbone = getattr(network.base_model, "backbone", nn.Identity()).eval()  # YOLOS has none
-    forward, outputs = backbone.forward, []
+    backbone: Any = getattr(network.base_model, "backbone", nn.Identity())  # YOLOS has none
+    forward = backbone.eval().forward
+    outputs: list[Any] = []
 
     def once(*args: Any, **kwargs: Any) -> Any:
         if not outputs:

@@ -57,6 +57,8 @@ def _write_images(folder: Path, job: TrainingJob, side: int, row_classes: list[i
 class Trainer(DetectionTrainer):
     """It validates nothing, saves no model, and tells no one."""
 
+    ema: Any  # the weights' running average, once training has begun
+
     def __init__(self, network: Any, job: TrainingJob, side: int, folder: Path) -> None:
         settings, gpu = job.settings, best_device().type == "cuda"
         epochs = settings.epochs_on(len(job.images), job.epoch_size)
