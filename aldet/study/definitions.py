@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -110,7 +110,8 @@ def _uses(node: ast.AST, local: frozenset[str]) -> Iterator[str]:
         if path[0] not in local:
             yield ".".join(path)
         return
-    inner, within = local, []
+    inner = local
+    within: Sequence[ast.AST] = []  # the children that see a function's own names
     if isinstance(node, _FUNCTIONS):
         within = node.body if isinstance(node.body, list) else [node.body]
         arguments = {each.arg for each in ast.iter_child_nodes(node.args) if type(each) is ast.arg}

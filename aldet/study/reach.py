@@ -35,7 +35,7 @@ class Code:
         return dict(sorted(found.items()))
 
     def by_module(self, reached: dict[str, str]) -> dict[str, str]:
-        parts = defaultdict(list)
+        parts: dict[str, list[str]] = defaultdict(list)
         for name, each in reached.items():
             parts[self._split(name)[0]] += [name, each]
         return {module: digest(*each) for module, each in parts.items()}

@@ -13,7 +13,6 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -106,7 +105,8 @@ def number_grid(ax: Axes, table: pd.DataFrame, title: str, colours: str = "Blues
     sns.heatmap(values, vmin=0, vmax=top, cmap=colours, cbar=False, lw=1, ax=ax, **numbers, **named)
     ax.set(title=title, xlabel="", ylabel="")
     ax.tick_params(length=0, rotation=0)
-    setp(ax.get_xticklabels(), rotation=35, ha="right", rotation_mode="anchor")
+    for label in ax.get_xticklabels():
+        label.set(rotation=35, ha="right", rotation_mode="anchor")
 
 
 def short(name: str, most: int = 24) -> str:
