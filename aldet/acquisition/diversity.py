@@ -9,6 +9,7 @@ from aldet.acquisition.table import unit
 from aldet.records.boxes import Floats
 
 ITERATIONS = 10
+CANDIDATES = 3  # for each starting centre. With one, a small cluster is too often missed.
 
 
 def diversity(values: PoolValues) -> Order:
@@ -35,9 +36,13 @@ def diversity(values: PoolValues) -> Order:
 
 
 def _spread_start(points: Floats, k: int, rng: np.random.Generator) -> Floats:
-    """k-means++ for unit vectors. scikit-learn's own start takes several times as long."""
+    """Greedy k-means++ for unit vectors. scikit-learn's own start is much slower."""
     distance, chosen = np.full(len(points), 2.0), []
     for _ in range(k):
-        chosen.append(rng.choice(len(points), p=distance / distance.sum()))
-        distance = np.minimum(distance, (1 - points @ points[chosen[-1]]).clip(min=1e-9))
+        drawn = rng.choice(len(points), CANDIDATES, p=distance / distance.sum())
+        similarity = np.stack([points @ points[index] for index in drawn])
+        after = np.minimum(distance, (1 - similarity).clip(min=1e-9))
+        best = after.sum(axis=1).argmin()
+        distance = after[best]
+        chosen.append(drawn[best])
     return points[chosen]

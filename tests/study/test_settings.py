@@ -22,7 +22,7 @@ def edited(folder, old, new):
         ("utility: bald", "utility: blad", "Did you mean 'bald'"),
         ("aggregation: auto", "aggregation: median", "no aggregation 'median'.*p95"),
         ("selection: top_k", "selection: topk", "Did you mean 'top_k'"),
-        ("epochs:", "epoch:", "train.epoch is not a setting. Did you mean 'epochs'"),
+        ("epochs:", "epoch:", "train.epoch is not a setting of .* Did you mean 'epochs'"),
         ("seed: 0", "seed: abc", "seed is 'abc': should be a valid integer"),
         ("seed: 0", "seed: -1", "seed is -1"),
         ("seed: 0", "seed: 0\nseed: 1", "duplicate key"),
