@@ -120,7 +120,7 @@ class Scoring:
     ) -> list[Floats]:
         reduce = _Reduce(self.strategy, self.settings.min_cluster_size, self.classes, measure)
         source = self.source if needs not in Need.PICTURE else None
-        if source is not None and not isinstance(source, Model):  # a file is read faster than a journal
+        if source is not None and not isinstance(source, Model):  # a file needs no journal
             found = evidence_of(source, images, Request(needs))
             return [reduce(evidence)[0] for evidence in found]
         dropout = bool(source and source.detector.dropout_in_one_pass)
