@@ -119,6 +119,17 @@ def test_every_parameter_that_is_to_learn_gets_a_gradient(tmp_path):
     }
 
 
+def test_a_stem_with_a_strided_1x1_convolution_learns_and_keeps_its_values(tmp_path):
+    body = start(model_with("mobileone_s1"), ["a"], folder=tmp_path).body.eval()
+    plain = timm.create_model("mobileone_s1", **body.options).eval()
+    plain.load_state_dict(body.network.state_dict())
+    x = torch.randn(2, 3, 96, 128)
+    ours = body.network.stem(x.contiguous(memory_format=torch.channels_last))
+    assert_close(ours, plain.stem(x))
+    ours.sum().backward()
+    assert body.network.stem.conv_scale.conv.weight.grad.any()
+
+
 @pytest.mark.parametrize("kind", dinov2_backbone.MODEL_TYPES)
 @torch.no_grad()
 def test_dinov2s_tokens_lie_where_their_patches_do(tmp_path, kind):

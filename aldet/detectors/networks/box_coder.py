@@ -1,4 +1,4 @@
-"""Boxes as offsets from anchors, as in Faster R-CNN's paper.
+"""Boxes as offsets from anchors, as in Girshick et al. 2014.
 
 The values are torchvision's, whose coder copies its constants to the device and waits for them.
 """

@@ -8,7 +8,7 @@ from typing import Any
 
 import timm
 from huggingface_hub import hf_hub_download
-from torch import Tensor
+from torch import Tensor, nn
 
 from aldet.detectors.networks.backbones import Architecture, Size, Weights
 from aldet.detectors.networks.hub_backbone import HubBackbone
@@ -28,6 +28,7 @@ class TimmBackbone(HubBackbone):
         if architecture["fixed_size"]:  # timm then resamples its position embeddings
             self.options["img_size"] = self.input_size
         self.network = timm.create_model(self.name, **self.options)
+        _unstride_narrow_convs(self.network)
 
     @classmethod
     def describe(cls, settings: NetworkSettings, folder: Path) -> Architecture:
@@ -59,6 +60,22 @@ class TimmBackbone(HubBackbone):
         if getattr(self.network, "output_fmt", None) == "NHWC":
             return [each.permute(0, 3, 1, 2) for each in maps]
         return maps
+
+
+def _unstride_narrow_convs(network: nn.Module) -> None:
+    """PyTorch's CPU kernel for the gradient of a strided 1x1 convolution corrupts memory if the
+    input has few channels, and has them last. Skipping the pixels first gives the same values.
+    """
+    for conv in network.modules():
+        if not isinstance(conv, nn.Conv2d) or conv.in_channels >= 16:
+            continue
+        if (conv.kernel_size, conv.stride, conv.padding) == ((1, 1), (2, 2), (0, 0)):
+            conv.stride = (1, 1)
+            conv.register_forward_pre_hook(_every_second_pixel)
+
+
+def _every_second_pixel(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    return inputs[0][..., ::2, ::2]
 
 
 def pretrained_config(name: str) -> Any:
