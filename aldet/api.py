@@ -181,7 +181,9 @@ def predict(
         images = folder.readable()
         labelled = replace(labelled, images=folder.on_scale(labelled.images))
         needing_nothing = find_strategy("random")
-        used, classes = get_model(choice, needing_nothing, labelled, declared.names, notes, work)
+        used, classes = get_model(
+            choice, needing_nothing, labelled, images, declared.names, notes, work
+        )
         pairs = zip(detect(used, images, choice.scratch(work)), images.images, strict=True)
         boxes = [named_boxes(classes.detections(d), classes.names, image) for d, image in pairs]
         found = Detected(

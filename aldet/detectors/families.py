@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from aldet.detectors.fewshot.family import FewShot
 from aldet.detectors.huggingface.family import HuggingFace
 from aldet.detectors.protocol import Detector
 from aldet.detectors.rcnn.family import FasterRcnn
@@ -12,6 +13,7 @@ from aldet.records.evidence import Need
 
 # In order of preference: `aldet select` trains the first that a strategy can use.
 FAMILIES: dict[str, type[Detector]] = {
+    "fewshot": FewShot,
     "faster_rcnn": FasterRcnn,
     "ssd": SingleShot,
     "huggingface": HuggingFace,

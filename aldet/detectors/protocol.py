@@ -67,6 +67,10 @@ class Detector:
         """
         return needs & ~self.gives
 
+    def estimate(self, start: Checkpoint, job: TrainingJob, pool: ImageSet) -> float | None:
+        """The seconds that training and one pass over the pool will take, if it can tell."""
+        return None
+
     def validate(self, train: Any) -> None:
         """Raise ValueError if the train section cannot work with these settings."""
 

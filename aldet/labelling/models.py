@@ -16,6 +16,7 @@ from aldet.detectors.model import Model, detector_for
 from aldet.detectors.sizing import DataProfile
 from aldet.labelling.labelled import TrainingSet
 from aldet.records.errors import AldetError, first_few
+from aldet.records.images import ImageSet
 from aldet.records.sections import ModelSettings, ScoreSettings, TrainSettings
 from aldet.round.checks import check_model, check_training, check_weights, usable_families
 from aldet.round.model_classes import ModelClasses
@@ -68,6 +69,7 @@ def get_model(
     choice: ModelChoice,
     strategy: Strategy,
     labelled: TrainingSet,
+    pool: ImageSet,
     declared: list[str],
     notes: Notes,
     work: Path,
@@ -77,7 +79,7 @@ def get_model(
     if choice.model:
         model = _as_it_is(choice.model, choice, strategy)
         return model, ModelClasses.of(model.classes, declared, choice.class_map, notes)
-    model = _trained(choice, strategy, labelled, choice.scratch(work))
+    model = _trained(choice, strategy, labelled, pool, choice.scratch(work))
     boxes = f"{len(labelled.labels.boxes):,} boxes"
     notes.assumed[f"images with {boxes} trained the model"] = len(labelled.images)
     return model, ModelClasses.same(model.classes)
@@ -112,7 +114,7 @@ def _is_ours(name: str) -> bool:
 
 
 def _trained(
-    choice: ModelChoice, strategy: Strategy, labelled: TrainingSet, scratch: Scratch
+    choice: ModelChoice, strategy: Strategy, labelled: TrainingSet, pool: ImageSet, scratch: Scratch
 ) -> Model:
     settings, train = _sections(choice, strategy, labelled)
     check_training(strategy, settings, train, choice.score)
@@ -126,9 +128,18 @@ def _trained(
     with scratch.place("model", job.identity, settings.model_dump_json(), start.identity) as folder:
         if (kept := folder / "model.safetensors").is_file():
             return Model.open(kept)
+        _announce(detector_for(settings).estimate(start, job, pool), job, pool)
         model = Model.train(settings, start, job)
         model.checkpoint.save(kept)
         return model
+
+
+def _announce(seconds: float | None, job: TrainingJob, pool: ImageSet) -> None:
+    if seconds is None:
+        return
+    work = f"Training on {len(job.images):,} images and predicting" if job.images else "Reading"
+    duration = f"about {seconds / 60:.0f} minutes" if seconds > 90 else "a minute or so"
+    print(f"{work} {len(pool):,} images will take {duration}.", flush=True)
 
 
 def _sections(

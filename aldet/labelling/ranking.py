@@ -93,13 +93,13 @@ def rank(
         strategy = _without_detector(scorer.strategy, budget)
         images, classes, offered = pool.readable(), ModelClasses.same([]), []
         if strategy.utility.asks_model:
-            source, _ = get_model(choice, strategy, labelled, [], notes, work)
+            source, _ = get_model(choice, strategy, labelled, images, [], notes, work)
     else:
         images = pool.readable()
         if rounds and (utility.reads_labelled or not choice.model):
             labelled = training_set(rounds, declared.names, notes)
             labelled = replace(labelled, images=pool.on_scale(labelled.images))
-        source, classes = get_model(choice, strategy, labelled, declared.names, notes, work)
+        source, classes = get_model(choice, strategy, labelled, images, declared.names, notes, work)
         offered = classes.names
         if keep and not choice.model:
             source.checkpoint.save(keep)

@@ -32,6 +32,10 @@ class Objective(nn.Module):
         """What `forward` takes, for each list of the job's images in turn."""
         raise NotImplementedError
 
+    def output_layers(self) -> list[nn.Module]:
+        """Muon leaves these to AdamW."""
+        return []
+
     def forward(self, inputs: Any, rng: np.random.Generator, progress: float) -> Tensor:
         """The mean loss. `progress` is the share of the steps that are done."""
         raise NotImplementedError
@@ -65,7 +69,9 @@ def _train(
     objective: Objective, job: TrainingJob, path: Path, world: World
 ) -> tuple[dict[str, Tensor], History]:
     settings: LoopSettings = job.settings
-    optimiser = make_optimiser(on_best_device(objective).train().parameters(), settings)
+    on_best_device(objective).train()
+    outputs = [each for layer in objective.output_layers() for each in layer.parameters()]
+    optimiser = make_optimiser(objective.parameters(), settings, outputs)
     state = State.resume(path, [*optimiser.parameters, *optimiser.state, *objective.buffers()])
     if (done := len(state.losses)) and world.rank == 0:
         print(f"Resuming after step {done:,}", flush=True)

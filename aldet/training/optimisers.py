@@ -6,11 +6,13 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from aldet.training.muon import Muon
 from aldet.training.ranger import Ranger
 from aldet.training.settings import LoopSettings
 
 MOMENTUM, WEIGHT_DECAY = 0.9, 5e-4
 ADAMW_DECAY = 0.05
+MUON_RATE = 6.7  # times AdamW's: an orthogonal step has much smaller entries
 
 
 class Sgd:
@@ -47,7 +49,30 @@ class AdamW:
         self._adamw.zero_grad()
 
 
-def make_optimiser(parameters: Iterable[Tensor], settings: LoopSettings) -> AdamW | Ranger | Sgd:
+class MuonAndAdamW:
+    """Muon for the hidden layers' weights, and AdamW for the rest."""
+
+    def __init__(
+        self, parameters: Iterable[Tensor], outputs: set[Tensor], settings: LoopSettings
+    ) -> None:
+        self.parameters = [p for p in parameters if p.requires_grad]
+        hidden = [p for p in self.parameters if p.ndim > 1 and p not in outputs]
+        rest = [p for p in self.parameters if p.ndim <= 1 or p in outputs]
+        self._muon = Muon(hidden, ADAMW_DECAY)
+        self._adamw = AdamW(rest, settings.eps, settings.beta2)
+        self.state = [*self._muon.state, *self._adamw.state]
+
+    def step(self, lr: float, number: int) -> None:
+        self._muon.step(MUON_RATE * lr)
+        self._adamw.step(lr, number)
+
+
+def make_optimiser(
+    parameters: Iterable[Tensor], settings: LoopSettings, outputs: Iterable[Tensor] = ()
+) -> AdamW | MuonAndAdamW | Ranger | Sgd:
+    """`outputs` are those of the parameters that belong to output layers."""
+    if settings.optimiser == "muon":
+        return MuonAndAdamW(parameters, set(outputs), settings)
     if settings.optimiser == "adamw":
         return AdamW(parameters, settings.eps, settings.beta2)
     if settings.optimiser == "sgd":

@@ -7,13 +7,15 @@ from pydantic import Field
 
 from aldet.records.sections import Below1, Count, Positive, TrainSettings, Whole
 
+Optimiser = Literal["adamw", "muon", "ranger", "sgd"]
+
 
 class LoopSettings(TrainSettings):
     epochs: Whole = 10
     min_steps: Whole = Field(0, description="small sets get more epochs, to reach this")
     batch: Count = 2
     at_once: Count | None = Field(None, description="most images in one pass, to save memory")
-    optimiser: Literal["adamw", "ranger", "sgd"] = Field("adamw", description="or ranger, or sgd")
+    optimiser: Optimiser = Field("adamw", description="or muon, ranger or sgd")
     lr: Positive = 1e-4
     eps: Positive = Field(1e-8, description="the optimiser's epsilon")
     beta2: Annotated[float, Field(ge=0.9, lt=1)] = Field(0.99, description="second-moment decay")

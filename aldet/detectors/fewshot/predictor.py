@@ -1,0 +1,141 @@
+"""The default detector's evidence. The trunk runs once an image, however many the samples."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchvision.ops import batched_nms
+
+from aldet.detectors.fewshot.head import Dense, mirrored, object_embeddings
+from aldet.detectors.fewshot.objective import new_head
+from aldet.detectors.fewshot.prior import Prior, fuse
+from aldet.detectors.fewshot.settings import FewShotSettings
+from aldet.detectors.fewshot.trunk import DEPTHS, STRIDE, Trunk
+from aldet.detectors.tensors import as_tensors
+from aldet.records.boxes import Floats, area
+from aldet.records.checkpoint import Checkpoint
+from aldet.records.evidence import LEAST_CONFIDENCE, Detections, Evidence, Need, Request
+from aldet.records.images import Image, ImageSet
+from aldet.runtime.device import best_device, on_best_device
+
+PROPOSALS = 3  # times the most detections
+CANDIDATES = 6  # likewise: pairs of a box and a class that enter NMS
+NMS_IOU = 0.5
+OBJECT_SHARE = 0.8  # of the class distribution; the rest is the first stage's
+LEAST_FOR_AP = 1e-4
+
+Opinion = tuple[Tensor, Tensor]  # boxes (R, 4), and each one's confidence in each class (R, K)
+
+
+class FewShotPredictor:
+    def __init__(self, settings: FewShotSettings, checkpoint: Checkpoint) -> None:
+        self.head = new_head(settings, checkpoint, checkpoint.classes)
+        stored = as_tensors(checkpoint.weights)
+        self.head.load_state_dict({key: stored[f"head.{key}"] for key in self.head.state_dict()})
+        on_best_device(self.head).eval()
+        self.trunk = Trunk(settings, checkpoint)
+        self.prior = Prior(settings, checkpoint, checkpoint.classes)
+        self.trust = np.array(checkpoint.config["trust"], np.float32)
+        self.most, self.dropout = checkpoint.config["max_detections"], settings.dropout
+
+    @torch.inference_mode()
+    def evidence(self, images: ImageSet, request: Request) -> Iterator[Evidence]:
+        generator = torch.Generator().manual_seed(request.seed)  # the same masks for every image
+        kept = torch.rand(request.passes, self.head.components, generator=generator) >= self.dropout
+        masks = (kept / (1 - self.dropout)).to(best_device())
+        for image in images.images:
+            yield self._evidence(images.root, image, request, masks)
+
+    def _evidence(self, root: Path, image: Image, request: Request, masks: Tensor) -> Evidence:
+        needs, features, evidence = request.needs, self.trunk.features(root, image), Evidence()
+        if Need.EMBEDDING in needs:
+            last_layer = features["tokens"].chunk(len(DEPTHS), dim=2)[-1]
+            evidence = Evidence(embedding=last_layer.float().mean(dim=(0, 1)).numpy())
+        if needs in Need.EMBEDDING:
+            return evidence
+
+        tokens, fine = self.head.whiten(features)
+        passes = [self.head.propose(each, fine) for each in [tokens * m for m in masks] or [tokens]]
+        if Need.OBJECTNESS in needs:
+            evidence = replace(evidence, objectness=_objectness(passes))
+        if needs in Need.EMBEDDING | Need.OBJECTNESS:
+            return evidence
+
+        rows, columns, _ = tokens.shape
+        scale = np.array([image.width / columns, image.height / rows] * 2, np.float32) / STRIDE
+        prior = self.prior.detect(root, image) if self.trust.any() else None
+
+        def detections(opinion: Opinion) -> Detections:
+            return self._detections(opinion, scale, image, prior, request)
+
+        if Need.CONSENSUS in needs:
+            evidence = replace(evidence, consensus=detections(self._opinion(passes)))
+        if Need.DETECTIONS not in needs:
+            return evidence
+        opinions = [self._opinion([each]) for each in passes]
+        if not request.passes:  # a second look at the mirrored maps
+            boxes, scores = self._opinion([self.head.propose(tokens.flip(1), fine.flip(1))])
+            both = zip(opinions[0], (mirrored(boxes, columns * STRIDE), scores), strict=True)
+            boxes, scores = map(torch.cat, both)
+            opinions = [(boxes, scores)]
+        evidence = replace(evidence, samples=tuple(map(detections, opinions)))
+        if Need.FEATURES in needs:
+            boxes = torch.from_numpy(evidence.samples[0].boxes / scale).to(tokens.device)
+            evidence = replace(evidence, features=object_embeddings(passes[0], boxes).cpu().numpy())
+        return evidence
+
+    def _opinion(self, passes: list[Dense]) -> Opinion:
+        """The mean of the passes, which judge the same proposals."""
+        first_stage = torch.stack([each.logits for each in passes]).sigmoid().mean(dim=0)
+        confidence, cells = first_stage.amax(dim=1).topk(
+            min(PROPOSALS * self.most, len(first_stage))
+        )
+        shares = (first_stage[cells] / confidence[:, None].clamp(min=1e-12)).square()
+        shares /= shares.sum(dim=1, keepdim=True).clamp(min=1e-12)
+        boxes, scores = [], []
+        for dense in passes:
+            refined, quality, _ = self.head.refine(dense, dense.boxes[cells])
+            classes = self.head.classify(object_embeddings(dense, refined)).softmax(dim=1)
+            found = _calibrated(confidence * quality.sigmoid())
+            boxes.append(refined)
+            scores.append(found[:, None] * torch.lerp(shares, classes, OBJECT_SHARE))
+        return torch.stack(boxes).mean(dim=0), torch.stack(scores).mean(dim=0)
+
+    def _detections(
+        self,
+        opinion: Opinion,
+        scale: Floats,
+        image: Image,
+        prior: Detections | None,
+        request: Request,
+    ) -> Detections:
+        """After NMS and fusion, in the image's own pixels."""
+        boxes, by_class = (each.cpu() for each in opinion)
+        limits = torch.tensor([image.width, image.height] * 2)
+        boxes = (boxes * torch.from_numpy(scale)).clamp(min=0).minimum(limits)
+        scores, slots = by_class.flatten().topk(min(CANDIDATES * self.most, by_class.numel()))
+        rows, classes = slots // by_class.shape[1], slots % by_class.shape[1]
+        kept = batched_nms(boxes[rows], scores, classes, NMS_IOU)[: self.most]
+        background = (1 - by_class.sum(dim=1, keepdim=True)).clamp(min=0)
+        columns = boxes[rows], classes, scores, torch.cat([background, by_class], dim=1)[rows]
+        found = Detections(*(each[kept].numpy() for each in columns))
+        if prior is not None:
+            found = fuse(found, prior, self.trust)[: self.most]
+        least = LEAST_FOR_AP if request.for_ap else LEAST_CONFIDENCE
+        found = found[(found.scores >= least) & (area(found.boxes) > 0)]
+        return found.supported_by(boxes.numpy()) if Need.SUPPORT in request.needs else found
+
+
+def _calibrated(confidence: Tensor) -> Tensor:
+    return confidence
+
+
+def _objectness(passes: list[Dense]) -> tuple[Floats, ...]:
+    """For each level (T, 1, height, width): the confidence in any class."""
+    rows, columns, _ = passes[0].tokens.shape
+    cells = torch.stack([each.logits.amax(dim=1) for each in passes]).sigmoid().cpu().numpy()
+    coarse, fine = np.split(cells, [rows * columns], axis=1)
+    return fine.reshape(-1, 1, 2 * rows, 2 * columns), coarse.reshape(-1, 1, rows, columns)
