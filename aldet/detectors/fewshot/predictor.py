@@ -130,7 +130,8 @@ class FewShotPredictor:
 
 
 def _calibrated(confidence: Tensor) -> Tensor:
-    return confidence
+    """About the share of such detections that are right, as fitted on three validation sets."""
+    return (1.2 * confidence.logit(eps=1e-9) + 1).sigmoid()
 
 
 def _objectness(passes: list[Dense]) -> tuple[Floats, ...]:

@@ -51,6 +51,7 @@ class Prior:
         self.settings, self.config = settings, checkpoint.config["prior"]
         own = self.config["classes"] if self.config else []
         known = known_classes(own, classes, settings.class_map)
+        self._options = {"image_size": settings.prior_size, "precision": settings.precision}
         self.target = np.array([known.get(index, -1) for index in range(len(own))], int)
         self.knows = np.isin(np.arange(len(classes)), self.target)
 
@@ -94,16 +95,18 @@ class Prior:
     @cached_property
     def cache(self) -> FeatureCache:
         assert self.settings.prior
-        package = _detector(self.settings.prior, None).__module__.split(".")[-2]
-        identity = repr([self.config, sorted(self.settings.prior_size), version("transformers")])
-        return FeatureCache(identity, ["detectors/foreign", f"detectors/{package}"])
+        package = _detector(self.settings.prior).__module__.split(".")[-2]
+        identity = repr([self.config, self._options, version("transformers")])
+        return FeatureCache(
+            identity, ["detectors/foreign", "detectors/networks/norms.py", f"detectors/{package}"]
+        )
 
     @cached_property
     def _predictor(self) -> Predictor:
         assert self.settings.prior
         weights, digest = _weights(self.settings.prior)
         refuse_changed(self.settings.prior, digest, self.config["digest"])
-        return _detector(self.settings.prior, self.settings.prior_size).load(weights)
+        return _detector(self.settings.prior, **self._options).load(weights)
 
 
 def judged_images(labelled: ImageSet) -> ImageSet:
@@ -148,11 +151,11 @@ def with_scores(found: Detections, scores: Floats) -> Detections:
 
 @cache
 def _weights(name: str) -> tuple[Checkpoint, str]:
-    weights = _detector(name, None).pretrained(Path())
+    weights = _detector(name).pretrained(Path())
     return weights, content_digest(weights.weights)
 
 
-def _detector(name: str, image_size: list[int] | None) -> Detector:
+def _detector(name: str, **options: object) -> Detector:
     """A stored model may come from anybody, so it must not lead to a file that can run code."""
     section = {} if Path(name).suffix == ".pt" or Path(name).is_file() else model_section(name)
     if section.get("weights") != "hub" and not (Path(name).is_absolute() and Path(name).is_dir()):
@@ -160,4 +163,4 @@ def _detector(name: str, image_size: list[int] | None) -> Detector:
             f"model.prior is {name!r}. Give a hub name, a folder's full path, or null."
         )
     family = find_family(section["detector"])
-    return family(family.Model.model_validate(section | {"image_size": image_size}))
+    return family(family.Model.model_validate(section | options))

@@ -12,7 +12,7 @@ from aldet.detectors.sizing import DataProfile
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Need
-from aldet.records.sections import Positive, Whole
+from aldet.records.sections import Positive, Precision, Whole
 from aldet.training.job import TrainingJob
 from aldet.training.settings import LoopSettings
 
@@ -23,6 +23,7 @@ SOME_GIVE = Need.DISTRIBUTIONS | Need.DROPOUT
 
 class HubSettings(ForeignSettings):
     name: str = Field("facebook/detr-resnet-50", description="on the hub, for weights hub or none")
+    precision: Precision = Field("float32", description="or mixed: bfloat16 when it predicts")
 
 
 class HubTraining(LoopSettings):
@@ -51,7 +52,7 @@ class HuggingFace(Detector):
     def load(self, checkpoint: Checkpoint) -> Predictor:
         from aldet.detectors.huggingface.predictor import HubPredictor
 
-        return HubPredictor(checkpoint, self.settings.image_size)
+        return HubPredictor(checkpoint, self.settings.image_size, self.settings.precision)
 
     def lacks(self, needs: Need, weights: Checkpoint | Path) -> Need:
         lacking = super().lacks(needs, weights)

@@ -14,16 +14,21 @@ from aldet.datasets.pixels import Pixels
 from aldet.detectors.foreign.predictor import Candidates, ForeignPredictor
 from aldet.detectors.huggingface.inputs import Inputs
 from aldet.detectors.huggingface.network import has_dropout, has_softmax, restore
+from aldet.detectors.networks.norms import fold_norms
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.evidence import Need, Request
 from aldet.records.images import Image
-from aldet.runtime.device import on_best_device
+from aldet.runtime.device import autocast, compute_dtype, on_best_device
 
 
 class HubPredictor(ForeignPredictor):
-    def __init__(self, checkpoint: Checkpoint, image_size: list[int] | None) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, image_size: list[int] | None, precision: str
+    ) -> None:
         super().__init__(checkpoint)
-        self.network = on_best_device(restore(checkpoint)).eval()
+        self.network, self.dtype = restore(checkpoint).eval(), compute_dtype(precision)
+        fold_norms(self.network, _is_frozen_norm)
+        on_best_device(self.network)
         self.inputs = Inputs(checkpoint, self.network, image_size)
         self.softmax = has_softmax(self.network.config)
 
@@ -32,13 +37,18 @@ class HubPredictor(ForeignPredictor):
 
     def candidates(self, pixels: Tensor, features: bool = False) -> Candidates:
         arguments, frames = self.inputs.batch([pixels])
-        outputs = self.network(**arguments)
-        logits = outputs.logits[0].cpu()
+        with autocast(self.dtype):
+            outputs = self.network(**arguments)
+        logits = outputs.logits[0].float().cpu()
         scores = logits.softmax(dim=1)[:, :-1] if self.softmax else logits.sigmoid()
-        boxes = box_convert(outputs.pred_boxes[0].cpu(), "cxcywh", "xyxy") * frames
+        boxes = box_convert(outputs.pred_boxes[0].float().cpu(), "cxcywh", "xyxy") * frames
         # YOLOS puts its queries after the image's patches.
-        states = outputs.last_hidden_state[0, -len(logits) :].cpu().numpy() if features else None
-        return Candidates(boxes.numpy(), scores.numpy(), _embedding(outputs).cpu().numpy(), states)
+        states = (
+            outputs.last_hidden_state[0, -len(logits) :].float().cpu().numpy() if features else None
+        )
+        return Candidates(
+            boxes.numpy(), scores.numpy(), _embedding(outputs).float().cpu().numpy(), states
+        )
 
     def sampled(self, pixels: Tensor, request: Request) -> list[Candidates]:
         if not has_dropout(self.network.config):
@@ -77,6 +87,11 @@ def _backbone_once(network: Any) -> Iterator[None]:
         yield
     finally:
         del backbone.forward
+
+
+def _is_frozen_norm(module: nn.Module) -> bool:
+    """Each of transformers' detectors has a class of its own for these."""
+    return type(module).__name__.endswith("FrozenBatchNorm2d")
 
 
 def _embedding(outputs: Any) -> Tensor:

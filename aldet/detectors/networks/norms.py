@@ -3,6 +3,7 @@
 Both ways take a module's children to run in the order in which they are listed.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -50,14 +51,19 @@ def absorb_frozen_norms(network: nn.Module) -> None:
                 setattr(module, second, absorbed)
 
 
+def _is_trained_norm(module: nn.Module) -> bool:
+    return isinstance(module, nn.BatchNorm2d)
+
+
 @torch.no_grad()
-def fold_norms(network: nn.Module) -> None:
-    """Remove the trained batch norms, for inference."""
+def fold_norms(network: nn.Module, is_norm: Callable[[nn.Module], bool] = _is_trained_norm) -> None:
+    """Merge batch norms into the convolutions before them, for inference."""
     for module in list(network.modules()):
         for (_, conv), (name, norm) in pairwise(list(module.named_children())):
-            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+            if isinstance(conv, nn.Conv2d) and is_norm(norm):
                 mean, variance = norm.get_buffer("running_mean"), norm.get_buffer("running_var")
+                stored, eps = norm.state_dict(), getattr(norm, "eps", 1e-5)
                 conv.weight, conv.bias = fuse_conv_bn_weights(
-                    conv.weight, conv.bias, mean, variance, norm.eps, norm.weight, norm.bias
+                    conv.weight, conv.bias, mean, variance, eps, stored["weight"], stored["bias"]
                 )
                 setattr(module, name, nn.Identity())
