@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 from torchvision.ops import batched_nms
 
+from aldet.detectors.fewshot.fusion import fuse
 from aldet.detectors.fewshot.head import Dense, mirrored, object_embeddings
 from aldet.detectors.fewshot.objective import new_head
-from aldet.detectors.fewshot.prior import Prior, fuse
+from aldet.detectors.fewshot.prior import Prior
 from aldet.detectors.fewshot.settings import FewShotSettings
 from aldet.detectors.fewshot.trunk import DEPTHS, STRIDE, Trunk
 from aldet.detectors.tensors import as_tensors

@@ -1,6 +1,5 @@
 """The prior: a pretrained detector whose boxes are fused with the head's where classes match."""
 
-from dataclasses import replace
 from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -17,7 +16,6 @@ from aldet.detectors.model import FOR_AP
 from aldet.detectors.protocol import Detector, Predictor
 from aldet.detectors.synonyms import known_classes
 from aldet.evaluation.evaluate import evaluate
-from aldet.records.boxes import Floats, iou
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections
@@ -30,8 +28,6 @@ JUDGED_ON = 100  # labelled images
 GUESSED_AP, GUESS_WEIGHT = 0.6, 3  # the AP50 that is assumed, and the boxes that it counts as
 HEAD_AP, HALF_LEARNT = 0.9, 15  # the head's weight with many boxes, and the boxes that give half
 LEAST_TRUST = 0.05  # below this for every class, the prior is not worth its time
-SHARPEN = 3  # a power: DETR gives even its guesses a confidence near 1
-SAME_OBJECT = 0.5  # IoU
 
 
 def describe(settings: FewShotSettings) -> dict[str, Any] | None:
@@ -113,40 +109,6 @@ def judged_images(labelled: ImageSet) -> ImageSet:
     """By digest, so that the next round asks for much the same ones."""
     ordered = sorted(labelled.images, key=lambda image: image.digest)
     return ImageSet(labelled.root, ordered[:JUDGED_ON])
-
-
-def fuse(own: Detections, prior: Detections, trust: Floats) -> Detections:
-    """Weighted box fusion (Solovyev et al. 2021): a box that both find gets both their votes."""
-    assert own.probabilities is not None
-    prior = prior[trust[prior.classes] > 0]
-    votes = prior.scores**SHARPEN * trust[prior.classes]
-    boxes, scores = own.boxes.copy(), own.scores * (1 - trust[own.classes])
-    same = iou(prior.boxes[:, None], own.boxes) > SAME_OBJECT
-    same &= prior.classes[:, None] == own.classes
-    alone = np.ones(len(votes), bool)
-    for index in np.flatnonzero(same.any(axis=1)):
-        if same[index, match := same[index].argmax()]:  # the best that is not yet taken
-            scores[match] += votes[index]
-            share = votes[index] / max(scores[match], 1e-12)
-            boxes[match] += share * (prior.boxes[index] - boxes[match])
-            alone[index], same[:, match] = False, False
-
-    classes = np.append(own.classes, prior.classes[alone])
-    scores = np.append(scores, votes[alone]).astype(np.float32)
-    others = np.pad(own.probabilities, [(0, alone.sum()), (0, 0)])
-    fused = Detections(np.vstack([boxes, prior.boxes[alone]]), classes, scores, others)
-    return with_scores(fused, scores)[np.argsort(-scores, kind="stable")]
-
-
-def with_scores(found: Detections, scores: Floats) -> Detections:
-    """What the new confidences leave is shared among the other outcomes as before."""
-    assert found.probabilities is not None
-    own, rest = (np.arange(len(scores)), found.classes + 1), found.probabilities.copy()
-    rest[own] = 0
-    rest[:, 0] += 1e-9  # for a box without any other opinion
-    rest *= ((1 - scores) / rest.sum(axis=1))[:, None]
-    rest[own] = scores
-    return replace(found, scores=scores, probabilities=rest)
 
 
 @cache

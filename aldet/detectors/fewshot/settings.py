@@ -23,8 +23,8 @@ class FewShotSettings(ModelSettings):
 
 
 class FewShotTraining(LoopSettings):
-    epochs: Whole = 6
-    min_steps: Whole = Field(600, description="small sets get more epochs, to reach this")
+    epochs: Whole = 10
+    min_steps: Whole = Field(1000, description="small sets get more epochs, to reach this")
     optimiser: Optimiser = Field("muon", description="or adamw, ranger or sgd")
     lr: Positive = 0.003
     max_norm: Positive | None = Field(5.0, description="of the gradient; or null")
