@@ -27,14 +27,14 @@ from benchmarks.results import FILE, record
 class Row:
     labelled: int
     preset: str  # whose splits and classes are used
-    split: str = "test"
+    test_on: str = "test"
     hide_names: bool = False  # so that no class is one that COCO knows
 
 
 ROWS = {
     "voc": Row(300, "bccd"),  # that preset takes a data set's own splits as they are
     "voc-unknown": Row(300, "bccd", hide_names=True),
-    "aquarium": Row(100, "bccd", split="val"),
+    "aquarium": Row(100, "bccd", test_on="val"),
     "bdd100k": Row(640, "bdd100k-boxes"),
     "bccd": Row(56, "bccd"),
 }
@@ -71,20 +71,20 @@ def aldet(*arguments: object) -> str:
 
 
 def measure(row: Row, data: Path, seed: int, work: Path) -> dict[str, Any]:
-    settings = preset_settings(row.preset, {"split": {"test": 1000}})
+    settings = preset_settings(row.preset, {"split": {"test": 1000, "test_on": row.test_on}})
     splits = make_splits(data, settings.data.classes, settings.split)
     labels = splits.labels
     if row.hide_names:
         names = [f"class {n}" for n in range(len(splits.manifest.classes))]
         labels = {split: replace(each, class_names=names) for split, each in labels.items()}
-    pool, judged = splits.manifest.pool, labels[row.split]
+    pool, judged = splits.manifest.pool, labels["test"]
     drawn = np.sort(np.random.default_rng(seed).permutation(len(pool))[: row.labelled])
     chosen = ImageSet(data, [pool[index] for index in drawn])
     skipped = [judged.class_names.index(name) for name in settings.evaluate.skip_classes]
     judged = judged.keep_boxes(~np.isin(judged.classes, skipped))
 
     train = write_coco(work / "train", chosen, labels["pool"].only(chosen.ids))
-    test = write_coco(work / "test", ImageSet(data, getattr(splits.manifest, row.split)), judged)
+    test = write_coco(work / "test", ImageSet(data, splits.manifest.test), judged)
     found, began = work / "detections.json", time.perf_counter()
     options = ["--labels", train, "--pool", work / "test/images", "--out", found, "--seed", seed]
     print(aldet("predict", *options, "--save-model", work / "model.safetensors"))

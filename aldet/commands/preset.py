@@ -41,18 +41,24 @@ def write_preset(
         raise AldetError(f"The preset {name} draws its own data. Leave out --data.")
     asked: dict[str, Any] = {"split": {"group": group}} if group else {}
     asked |= {} if cycles is None else {"cycles": cycles}
-    family = {"model": model_section(detector)} if detector else {}
-    changes = [
-        family,
-        *(_for_data(root, name, data, asked | family, image_folders) if data else []),
-    ]
-    asked |= family
+    asked |= {"model": model_section(detector)} if detector else {}
+    if _is_other_kind(name, asked):
+        asked["utility"] = "recommended"  # the preset's own may need what this detector lacks
+    changes = _for_data(root, name, data, asked, image_folders) if data else []
+    if "model" in asked:  # first, since the recipe's keys are those of this detector
+        changes.insert(0, {"model": asked["model"]})
     preset_settings(name, *changes, asked)  # refuses what cannot work
     params, text = root / "params.yaml", preset_text(name, *changes, asked).encode()
     if params.is_file() and params.read_bytes() != text:
         print(f"Kept the old params.yaml as {back_up(params).name}.")
     with replacing(params) as scratch:
         scratch.write_bytes(text)
+
+
+def _is_other_kind(name: str, asked: dict[str, Any]) -> bool:
+    """Whether the user's detector has no use for the preset's model and train sections."""
+    own = preset_settings(name).model.detector
+    return "model" in asked and not same_keys(asked["model"]["detector"], own)
 
 
 def _for_data(
@@ -63,15 +69,10 @@ def _for_data(
     image_folders: Sequence[Path],
 ) -> list[dict[str, Any]]:
     paths = list(dict.fromkeys(map(_absolute, given)))
-    settings = preset_settings(name, asked)
     changes = _custom(paths, asked, image_folders) if name == "custom" else [_find(paths, name)]
-    if name != "custom" and not same_keys(
-        settings.model.detector, preset_settings(name).model.detector
-    ):
-        found = preset_settings(name, *changes).data
-        data = read_together(
-            [Path(found.path, each) for each in found.label_paths], [Path(found.path)]
-        )
+    if name != "custom" and _is_other_kind(name, asked):
+        settings = preset_settings(name, *changes, asked)
+        data = read_together(paths, [Path(settings.data.path)])
         changes.append(_recipe(data, divide(data, settings.split)["pool"], settings))
     folder = Path(changes[0]["data"]["path"])
     refuse_built(root, folder)

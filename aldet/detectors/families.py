@@ -9,7 +9,6 @@ from aldet.detectors.rcnn.family import FasterRcnn
 from aldet.detectors.ssd.family import SingleShot
 from aldet.detectors.yolo.family import Yolo
 from aldet.records.errors import AldetError, suggest
-from aldet.records.evidence import Need
 
 # In order of preference: `aldet select` trains the first that a strategy can use.
 FAMILIES: dict[str, type[Detector]] = {
@@ -25,10 +24,6 @@ def find_family(name: object) -> type[Detector]:
     if not isinstance(name, str) or name not in FAMILIES:
         raise AldetError(f"There is no detector {name!r}. {suggest(str(name), FAMILIES)}")
     return FAMILIES[name]
-
-
-def families_giving(needs: Need) -> list[str]:
-    return [name for name, family in FAMILIES.items() if needs in family.gives]
 
 
 def model_section(name: str) -> dict[str, Any]:

@@ -39,8 +39,9 @@ def train_head(settings: FewShotSettings, start: Checkpoint, job: TrainingJob) -
     if len(images):
         trunk = Trunk(settings, start)
         for image in track(images.images, "reading labelled images", len(images)):
-            if not trunk.cache.has(image):
-                trunk.features(images.root, image)
+            trunk.features(images.root, image)
+            if not trunk.cache.has(image):  # the store is full: training reads the rest itself
+                break
         sample = images.images[:: math.ceil(len(images) / WHITENED_ON)]
         head.fit_whitening(trunk.features(images.root, image) for image in sample)
         identity = repr([settings, start.identity, job.init_seed])

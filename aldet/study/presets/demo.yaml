@@ -47,8 +47,8 @@ split:
   seed: 0  # of these draws
 
 model:
-  detector: faster_rcnn  # or ssd
-  backbone: tiny  # tiny, resnet18, resnet34, resnet50; for SSD also vgg16
+  detector: faster_rcnn  # or ssd. For the others, use `aldet preset NAME --detector`
+  backbone: tiny  # or resnet18, 34 or 50, dinov2, any timm model; for SSD also vgg16
   weights: none  # none, imagenet, coco, a file's name in weights/, or an absolute path
   image_size: [256, 144]  # images are scaled to fit this width and height; SSD stretches them
   strides: [8, 16]  # of the feature pyramid's levels
