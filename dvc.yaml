@@ -201,15 +201,15 @@ stages:
       - aldet-build/code/fingerprint.json
     params:
       - params.yaml:
-    metrics:
-      - metrics/summary.json: {cache: false}
+    metrics:  # with `persist`, DVC deletes nothing here, where a user may keep files too
+      - metrics/summary.json: {cache: false, persist: true}
     outs:
-      - metrics/run.json: {cache: false}
-      - plots/curve.csv: {cache: false}
-      - plots/errors.csv: {cache: false}
-      - plots/slices.csv: {cache: false}
-      - plots/histograms.csv: {cache: false}
-      - plots/figures: {cache: false, persist: true}  # DVC then deletes nothing in it
+      - metrics/run.json: {cache: false, persist: true}
+      - plots/curve.csv: {cache: false, persist: true}
+      - plots/errors.csv: {cache: false, persist: true}
+      - plots/slices.csv: {cache: false, persist: true}
+      - plots/histograms.csv: {cache: false, persist: true}
+      - plots/figures: {cache: false, persist: true}
 
 plots:
   - AP50 by images:

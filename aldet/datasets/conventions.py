@@ -41,7 +41,8 @@ def check_convention(frames: list[RawFrame]) -> None:
             first = int(impossible.argmax())
             raise owners[first].fault(
                 f"has an impossible box with corners {boxes[first].round(1).tolist()}, one of "
-                f"{impossible.sum():,}. All would fit if {mistake}. Convert the boxes."
+                f"{impossible.sum():,}. All would fit if {mistake}. Convert the boxes, or if they "
+                "were drawn backwards, put the lower coordinates first."
             )
 
 

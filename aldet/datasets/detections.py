@@ -9,7 +9,7 @@ from aldet.datasets.formats.coco_results import Results
 from aldet.datasets.formats.yolo_config import find_config, find_names, read_names
 from aldet.datasets.formats.yolo_detections import read_yolo_detections
 from aldet.datasets.formats.yolo_entries import is_about_rows
-from aldet.datasets.locate import FileIndex, stem, walk
+from aldet.datasets.locate import FileIndex, same_file, stem, walk
 from aldet.datasets.numbering import (
     COCO_IDS,
     Numbering,
@@ -105,7 +105,10 @@ class _Reader:
         strangers = []
         for frame, found in self._located():
             if found in seen:
-                raise frame.fault(f"is a second entry for {found}. Give each image's folder too.")
+                raise frame.fault(
+                    f"is a second entry for {found}. Keep one, or if they are about two images, "
+                    "name each with the folder that it is in now."
+                )
             if found:
                 seen.add(found)
                 yield replace(frame, path=found)
@@ -133,7 +136,18 @@ class _Reader:
         else:
             raise AldetError(f"{self.path} is {source.format}, without confidences. Give {KNOWN}.")
         for frame in frames:
-            yield frame, self.images.find(frame.name, frame.split)
+            yield frame, self._image(frame)
+
+    def _image(self, frame: RawFrame) -> Path | None:
+        """val/1.jpg does not stand for train/1.jpg, if that is another file beside it."""
+        found = self.images.find(frame.name, frame.split)
+        parts = frame.name.replace("\\", "/").split("/")
+        for depth in (2, 3):
+            if found and depth <= min(len(parts), len(found.parents)):
+                named = found.parents[depth - 1].joinpath(*parts[-depth:])
+                if named != found and named.is_file() and not same_file(named, found):
+                    return None
+        return found
 
     def _numbering(self, own: Mapping[int, str], highest: int) -> Numbering | None:
         """None if class numbers stay numbers. `own` is the list that came with the detections."""
@@ -171,7 +185,7 @@ class _Reader:
             bare_stems = reading == "names" and all(stem(key) == key for key in ids)
             names = self._result_classes(results, bare_stems if ids else results.ids_are_stems)
         for frame in results.frames(names, self.notes):
-            yield frame, by_id.get(frame.key) if frame.key else self.images.find(frame.name)
+            yield frame, by_id.get(frame.key) if frame.key else self._image(frame)
 
     def _result_classes(self, results: Results, by_stem: bool) -> dict[int, str]:
         """`by_stem` is the mark of Ultralytics, which names an image by its file's stem."""

@@ -23,7 +23,7 @@ from aldet.datasets.formats import (
 )
 from aldet.datasets.formats.yolo_config import is_config
 from aldet.datasets.formats.yolo_entries import has_rows, is_about_rows, row_files
-from aldet.datasets.locate import IMAGE_FOLDERS, IMAGE_SUFFIXES, files_in, locate
+from aldet.datasets.locate import IMAGE_FOLDERS, IMAGE_SUFFIXES, files_in, locate, walk
 from aldet.datasets.parsing import check_limit, read_json, read_xml, reading
 from aldet.datasets.raw import Notes, RawFrame, split_named, split_of
 from aldet.records.errors import AldetError, first_few
@@ -52,6 +52,7 @@ class Source:
     root: Path  # the folder in which the labels lie
     paths: list[Path]  # each is handed to `reader`
     reader: Reader
+    loose: bool = False  # label files that were found in a folder, with no layout that lists them
 
     def frames(self, notes: Notes) -> Iterator[RawFrame]:
         for path in self.paths:
@@ -96,7 +97,9 @@ def read_labels(
             f"{path} holds a model's predictions, which nobody has checked. Import them into a "
             "labelling tool, and give its export."
         )
-    frames = _without_unlabelled_test(list(source.frames(notes)), notes)
+    frames = list(source.frames(notes))
+    splits = {None, *(frame.split for frame in frames)}
+    frames = _without_unlabelled_test(frames, notes)
     if not frames:
         reasons = first_few(notes.lines())
         raise AldetError(f"{path} holds no labelled image. Label some, and export again.{reasons}")
@@ -109,11 +112,17 @@ def read_labels(
         notes.assumed["images lie in another folder than their labels say"] += sum(
             map(_moved, frames)
         )
+    notes.left_out["images that the labels omit"] += len(_omitted(frames, source, splits))
+    return RawData(source.format, frames, notes, source.paths[0])
+
+
+def _omitted(frames: list[RawFrame], source: Source, splits: set[str | None]) -> set[Path]:
+    """Images beside the labelled ones, or in the folder of a split that the labels never name."""
     used = {frame.path for frame in frames if frame.path}
     beside = {file for folder in {path.parent for path in used} for file in folder.glob("[!.]*")}
-    omitted = [file for file in beside - used if file.suffix.lower() in IMAGE_SUFFIXES]
-    notes.left_out["images that the labels omit"] += len(omitted)
-    return RawData(source.format, frames, notes, source.paths[0])
+    if source.loose:
+        beside |= {file for file in walk(source.root) if split_of(file, source.root) not in splits}
+    return {file for file in beside - used if file.suffix.lower() in IMAGE_SUFFIXES}
 
 
 def _without_unlabelled_test(frames: list[RawFrame], notes: Notes) -> list[RawFrame]:
@@ -187,9 +196,11 @@ def _loose_files(root: Path) -> list[Source]:
     for file in files:
         if found := _format(file):
             by_format.setdefault(found, []).append(file)
-    sources = [Source(name, root, paths, READERS[name]) for name, paths in by_format.items()]
+    sources = [
+        Source(name, root, paths, READERS[name], loose=True) for name, paths in by_format.items()
+    ]
     if (texts := row_files(root)) and any(map(has_rows, texts)):
-        sources.append(Source("YOLO", root, [root], yolo.read_yolo))
+        sources.append(Source("YOLO", root, [root], yolo.read_yolo, loose=True))
     return sources
 
 

@@ -16,15 +16,17 @@ import numpy as np
 from scipy import sparse
 
 from aldet.datasets import likeness
-from aldet.datasets.locate import RIDE, ROBOFLOW, stem, without_upload_prefix
+from aldet.datasets.locate import IMAGE_FOLDERS, RIDE, ROBOFLOW, stem, without_upload_prefix
 from aldet.datasets.pixels import file_digest
 from aldet.datasets.raw import RawFrame, split_named
 from aldet.records.boxes import Ints
 
 NEIGHBOURS = 3  # by name. More than one, so that a passing lorry does not cut a clip in two.
+SHORTEST_SERIES = 4
 AUGMENTED = re.compile(
     r"(^|[-_ ]+)(aug(ment(ed)?)?|[hv]?flip(ped)?(_?(h|v|lr|ud))?|mirror(ed)?|rot(ated?)?|copy"
-    r"|blur(red)?|noisy?e?|bright(ness)?|orig(inal)?)([-_]?\d+)?(?=$|[-_ ])",
+    r"|blur(red)?|noisy?e?|bright(ness)?|orig(inal)?|cropped|zoomed|sheared|shifted)"
+    r"([-_]?\d+)?(?=$|[-_ ])",
     re.IGNORECASE,
 )
 CAMERA = re.compile(r"_?(img|dsc[fn]?|dji|pxl|gopr|p)_?", re.IGNORECASE)  # a series of photos
@@ -127,13 +129,14 @@ def _stem(frame: RawFrame) -> str:
 
 
 def _folder(frame: RawFrame) -> str:
-    return _without_split(frame.path.parent) if frame.path else ""
+    return _place(frame.path.parent) if frame.path else ""
 
 
 @cache
-def _without_split(folder: Path) -> str:
-    """train/images and test/images are one place, since a clip may have been dealt out to both."""
-    return "/".join(part for part in folder.parts if not split_named(part))
+def _place(folder: Path) -> str:
+    """train/, test/images/ and augmented/ are one place, since siblings may lie in each."""
+    parts = (AUGMENTED.sub("", part) for part in folder.parts)
+    return "/".join(p for p in parts if p and not split_named(p) and p.lower() not in IMAGE_FOLDERS)
 
 
 def _contents(frames: Sequence[RawFrame]) -> list[str | None]:
@@ -154,12 +157,21 @@ def _originals(frames: Sequence[RawFrame]) -> list[tuple[str, str] | None]:
     for index, (folder, name) in enumerate(names):
         original = AUGMENTED.sub("", name).strip("-_ ")
         # The 2 of leaf_rot_2 may just as well count photos of rotten leaves.
-        if original != name and (re.search(r"\d", original) or (folder, original) in existing):
+        augmented = original != name and (_has_number(original) or (folder, original) in existing)
+        # a12_contrast is made from a12, whatever the word, if there is such an image.
+        starts = [original[: word.start()] for word in re.finditer("[-_ ][A-Za-z]", original)]
+        if found := [each for each in starts if _has_number(each) and (folder, each) in existing]:
+            made[index] = folder, found[0]
+        elif augmented:
             made[index] = folder, original
         elif ROBOFLOW.search(_stem(frames[index])):
             made[index] = folder, name
     originals = set(made.values())
     return [made.get(i, name if name in originals else None) for i, name in enumerate(names)]
+
+
+def _has_number(name: str) -> bool:
+    return any(map(str.isdecimal, name))
 
 
 def _stated_clip(frame: RawFrame) -> str | None:
@@ -176,22 +188,34 @@ def _clips(frames: list[RawFrame], pictures: likeness.Thumbnails) -> Pairs:
         pairs = np.column_stack([own, own + step])
         pairs = pairs[unstated[pairs].all(axis=1) & (groups[own] != groups[own + step])]
         links = np.concatenate([links, pairs[likeness.same_scene(pictures, pairs)]])
+    return np.concatenate([links, _series(frames, pictures, joined(len(frames), links), unstated)])
 
-    # A numbered series is a clip if most frames follow from the one before, however fast it moves.
-    groups, found = joined(len(frames), links), [links]
+
+def _series(
+    frames: list[RawFrame], pictures: likeness.Thumbnails, groups: Ints, unstated: likeness.Mask
+) -> Pairs:
+    """Names that differ in one number are a clip if most pictures follow from the one before.
+
+    `groups` are the frames that have been linked already.
+    """
     series, names = defaultdict(list), plain_names(frames)
     for index in np.flatnonzero(unstated).tolist():
-        if numbered := re.fullmatch(r"(.*?)\d+(\D*)", names[index]):
-            series[_folder(frames[index]), *numbered.groups()].append(index)
-    steps = {
-        key: np.column_stack([each[:-1], each[1:]]) for key, each in series.items() if each[3:]
-    }
-    near = np.zeros(len(frames), bool)  # to the next of its series
-    every = np.concatenate([np.zeros((0, 2), int), *steps.values()])
-    near[every[:, 0]] = likeness.nearer_than_strangers(pictures, every)
-    for (_, prefix, _), pairs in steps.items():
-        follows = near[pairs[:, 0]] | (groups[pairs[:, 0]] == groups[pairs[:, 1]])
-        if follows.mean() > 0.5 and not CAMERA.fullmatch(prefix):
+        for number in re.finditer(r"\d+", name := names[index]):
+            before, after = name[: number.start()], name[number.end() :]
+            if not CAMERA.fullmatch(before):
+                series[_folder(frames[index]), before, after].append(index)
+    long = [each for each in series.values() if len(each) >= SHORTEST_SERIES]
+    steps = [np.column_stack([each[:-1], each[1:]]) for each in long]
+    if not steps:
+        return np.zeros((0, 2), int)
+    every = np.concatenate(steps)
+    linked = groups[every[:, 0]] == groups[every[:, 1]]
+    untried = ~linked & (every[:, 1] - every[:, 0] > NEIGHBOURS)  # as in frame1_cam1, frame2_cam1
+    linked[untried] = likeness.same_scene(pictures, every[untried])
+    following = linked | likeness.nearer_than_strangers(pictures, every)
+    found, starts = [every[:0]], np.cumsum([len(pairs) for pairs in steps])[:-1]
+    for pairs, follows in zip(steps, np.split(following, starts), strict=True):
+        if follows.mean() > 0.5:
             # One series of nearly all the images may be several clips that were numbered through.
             found.append(pairs[follows] if len(pairs) > 0.9 * len(frames) else pairs)
     return np.concatenate(found)

@@ -17,6 +17,8 @@ from aldet.records.errors import AldetError
 
 FORMAT = 3  # each format only adds fields, whose defaults are what the earlier ones meant
 LISTING = ".aldet-files.json"  # the files that aldet last wrote into a folder
+RECORD_MARK = b'{\n "format": '  # how `save` begins a file
+MARK_WITHIN = 500  # bytes
 
 Record = TypeVar("Record")
 
@@ -43,6 +45,8 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def updating(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder. Its files replace those written last time, and all others stay."""
+    if folder.is_file():
+        set_aside(folder)
     scratch, listing = folder.with_name(f".partial-{os.getpid()}-{folder.name}"), folder / LISTING
     remove(scratch)
     scratch.mkdir(parents=True)
@@ -53,6 +57,8 @@ def updating(folder: Path) -> Iterator[Path]:
         for file in list(folder.glob("*")):
             if file.name in earlier and file.name not in names:
                 file.unlink()
+        for name in set(names) - set(earlier):
+            set_aside(folder / name)
         (scratch / LISTING).write_text(json.dumps(names))
         for name in [LISTING, *names]:
             with replacing(folder / name) as new:
@@ -64,11 +70,26 @@ def updating(folder: Path) -> Iterator[Path]:
 def back_up(file: Path) -> Path:
     """Keep a copy as NAME.bak, or NAME.bak2 and so on. No earlier copy is ever replaced."""
     content = file.read_bytes()
-    copies = (file.with_name(f"{file.name}.bak{n if n > 1 else ''}") for n in count(1))
-    copy = next(each for each in copies if not each.exists() or each.read_bytes() == content)
+    copy = next(each for each in _backups(file) if not each.exists() or _holds(each, content))
     with replacing(copy) as scratch:
         scratch.write_bytes(content)
     return copy
+
+
+def set_aside(path: Path, mark: bytes | None = None) -> None:
+    """Rename what has the name of a result, unless it is an earlier one: those have `mark`."""
+    if not path.exists() or (mark and path.is_file() and mark in path.read_bytes()[:MARK_WITHIN]):
+        return
+    kept = path.rename(next(each for each in _backups(path) if not each.exists()))
+    print(f"Kept the old {path} as {kept.name}.")
+
+
+def _backups(path: Path) -> Iterator[Path]:
+    return (path.with_name(f"{path.name}.bak{n if n > 1 else ''}") for n in count(1))
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == content
 
 
 def remove(path: Path) -> None:

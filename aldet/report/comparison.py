@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
-from aldet.records.files import save, updating
+from aldet.records.files import RECORD_MARK, save, set_aside, updating
 from aldet.report import results_table
 from aldet.report.drawing import Drawn, draw_all
 from aldet.report.figures.chart import DPI
@@ -50,6 +50,7 @@ def write_comparison(results: Results, experiments: list[str], root: Path) -> li
         (folder / "results.tex").write_text("\n".join(t.latex() for t in filled), "utf-8")
         page = _page(comparison, results, tables, draw_all(results, folder, pdf=True), folder)
         (folder / "index.html").write_text(page, "utf-8")
+    set_aside(root / "metrics" / "comparison.json", RECORD_MARK)
     save(root / "metrics" / "comparison.json", comparison)
     return comparison.strategies
 

@@ -8,7 +8,7 @@ from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.table import Table
 
-from aldet.records.files import replacing
+from aldet.records.files import replacing, set_aside
 from aldet.records.results import Run
 from aldet.report.arms import compute_seconds, cost_of, costs
 from aldet.report.figures.chart import spoken
@@ -26,6 +26,7 @@ def write_summary(run: Run, path: Path) -> None:
         "ap": round(last.evaluation.overall.ap, 4),
         "seconds": round(compute_seconds(run)),
     }
+    set_aside(path, mark=b'{\n  "cycle": ')
     with replacing(path) as scratch:
         scratch.write_text(json.dumps(summary, indent=2) + "\n")
 
@@ -48,9 +49,9 @@ def write_plots(run: Run, folder: Path) -> None:
     for name, table in tables.items():
         # DVC pastes these cells into a <script> element, which a "<" could close.
         table = table.assign(strategy=run.strategy, data=run.data)
-        write_csv(
-            table.replace("<", "\N{FULLWIDTH LESS-THAN SIGN}", regex=True), folder / f"{name}.csv"
-        )
+        path = folder / f"{name}.csv"
+        set_aside(path, mark=b",strategy,data")
+        write_csv(table.replace("<", "\N{FULLWIDTH LESS-THAN SIGN}", regex=True), path)
 
 
 def print_table(run: Run) -> None:

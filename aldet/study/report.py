@@ -1,6 +1,6 @@
 """Writing the files that git tracks, and the run's figures."""
 
-from aldet.records.files import load, save, updating
+from aldet.records.files import RECORD_MARK, load, save, set_aside, updating
 from aldet.records.results import Difficulty, Examples, Run
 from aldet.report.arms import group
 from aldet.report.drawing import draw_all
@@ -14,6 +14,7 @@ from aldet.study.folder import Study
 
 def report(study: Study) -> Run:
     run, final = collect(study), study.built("final")
+    set_aside(study.root / "metrics" / "run.json", RECORD_MARK)
     save(study.root / "metrics" / "run.json", run)
     write_summary(run, study.root / "metrics" / "summary.json")
     write_plots(run, study.root / "plots")

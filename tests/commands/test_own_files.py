@@ -3,13 +3,14 @@
 import shutil
 
 import pytest
+import yaml
 
 from aldet.commands.checkpoints import BULKY
 from aldet.commands.cli.study import cache
 from aldet.commands.prune import prune
 from aldet.commands.repair import repair
 from aldet.records.errors import AldetError
-from aldet.records.files import updating
+from aldet.records.files import RECORD_MARK, save, set_aside, updating
 from aldet.study.preset import preset_text
 from tests.making import ROOT, checkout, shell
 from tests.writers import put
@@ -72,3 +73,24 @@ def test_make_starts_a_repository_only_where_none_serves(tmp_path, outer, made):
         put(tmp_path / ".gitignore", outer)
     shell(study, "make", "repository")
     assert (study / ".git").is_dir() == made
+
+
+def test_what_has_the_name_of_a_result_is_kept(tmp_path):
+    put(tmp_path / "plots/a.png", "mine")
+    put(tmp_path / "plots/b.png/photo.jpg", "mine")
+    put(tmp_path / "run.json", {"format": "mine"})
+    for _ in range(2):
+        with updating(tmp_path / "plots") as scratch:
+            put(scratch / "a.png", "new")
+            put(scratch / "b.png", "new")
+        set_aside(tmp_path / "run.json", RECORD_MARK)
+        save(tmp_path / "run.json", {})
+    kept = sorted(path.name for path in tmp_path.rglob("*.bak*"))
+    assert kept == ["a.png.bak", "b.png.bak", "run.json.bak"]
+    assert (tmp_path / "plots/b.png.bak/photo.jpg").read_text() == "mine"
+
+
+def test_dvc_deletes_nothing_that_git_tracks():
+    report = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]["report"]
+    outputs = report["metrics"] + report["outs"]
+    assert all(options["persist"] for output in outputs for options in output.values())

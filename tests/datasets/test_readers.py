@@ -8,11 +8,12 @@ from PIL import Image
 from aldet.datasets.formats.scalabel import read_scalabel
 from aldet.datasets.pixels import checked_size, load
 from aldet.datasets.raw import Notes, RawFrame
-from aldet.datasets.recognise import RawData
+from aldet.datasets.recognise import RawData, read_labels
 from aldet.datasets.splits import divide, make_splits
 from aldet.records.errors import AldetError
 from aldet.study.preset import preset_settings
 from tests.making import SHARED, needs_real_data, picture, tiny_settings
+from tests.writers import put
 
 SPLIT = tiny_settings(split={"test": 1, "shuffle": False, "group": None}).split
 
@@ -195,3 +196,30 @@ def test_official_frames(name):
     (frame,) = read_scalabel(SHARED / "bdd100k-native" / name, Notes())
     assert set(frame.attributes) == {"weather", "scene", "timeofday"}
     assert {box.occluded for box in frame.boxes} == {False, True}
+
+
+@pytest.mark.parametrize(
+    ("points", "shape"), [(".25 .35 .33 .45", [2, 2]), (".25 .35 2 0 0 0", [2, 3])]
+)
+def test_keypoints_are_not_taken_for_a_polygon(tmp_path, points, shape):
+    picture(tmp_path / "images/a.png", (100, 100), 0)
+    put(tmp_path / "labels/a.txt", f"0 .3 .4 .2 .2 {points}")
+    with pytest.raises(AldetError, match="kpt_shape"):
+        read_labels(tmp_path)
+    put(tmp_path / "data.yaml", f"train: images\nnames: [hand]\nkpt_shape: {shape}")
+    assert read_labels(tmp_path).frames[0].boxes[0].corners == pytest.approx((0.2, 0.3, 0.4, 0.5))
+
+
+def test_the_images_of_a_split_without_a_label_file_are_counted(tmp_path):
+    for name in ("train/a.png", "test/b.png", "test/c.png", "docs/logo.png"):
+        picture(tmp_path / name, (40, 40), 0)
+    put(tmp_path / "train/a.txt", "0 .5 .5 .2 .2")
+    assert read_labels(tmp_path).notes.lines() == ["Left out: 2 images that the labels omit"]
+
+
+def test_a_turned_ellipse_gets_the_box_that_touches_it(tmp_path):
+    shape = '<ellipse label="a" cx="20" cy="20" rx="7" ry="1" rotation="45"/>'
+    file = put(
+        tmp_path / "a.xml", f'<annotations><image name="a.png">{shape}</image></annotations>'
+    )
+    assert read_labels(file).frames[0].boxes[0].corners == pytest.approx((15, 15, 25, 25))

@@ -55,7 +55,13 @@ def split_up(frames, settings=SETTINGS):
 @pytest.mark.parametrize("motion", MOTIONS)
 @pytest.mark.parametrize(
     "name",
-    ["drive{0}_{1:04}.jpg", "clip {0}/frame_{1}.jpg", "{2:06}.png", "v{0}-{1}_jpg.rf.a{2}.jpg"],
+    [
+        "drive{0}_{1:04}.jpg",
+        "clip {0}/frame_{1}.jpg",
+        "{2:06}.png",
+        "v{0}-{1}_jpg.rf.a{2}.jpg",
+        "frame{1}_cam{0}.jpg",
+    ],
 )
 def test_the_frames_of_a_clip_stay_together(tmp_path, name, motion):
     frames = [
@@ -86,6 +92,8 @@ def test_simple_patterns_that_agree_by_chance_are_no_video(tmp_path):
     [
         ("p{0}_jpg.rf.{1}f.jpg", lambda image: image.rotate(30)),
         ("aug_{1}_p{0}.jpg", lambda image: image.rotate(30)),
+        ("p{0}_tilt_left.jpg", lambda image: image.rotate(30)),
+        ("augmented/p{0}_rot30.jpg", lambda image: image.rotate(30)),
         ("other/{1}.jpg", lambda image: image),
         ("other/{1}.png", lambda image: image.resize((200, 200)).point(lambda v: 0.8 * v)),
         ("other/{1}.jpg", lambda image: image.transpose(Image.Transpose.TRANSPOSE)),

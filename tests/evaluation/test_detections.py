@@ -241,3 +241,19 @@ def test_a_folder_with_only_its_class_list_has_found_nothing(tmp_path):
 def test_an_unknown_file_gets_the_formats_for_detections(tmp_path):
     with pytest.raises(AldetError, match="MegaDetector"):
         ap(coco_labels(tmp_path), put(tmp_path / "found.json", {"boxes": []}))
+
+
+@pytest.mark.parametrize("folder", ["images/{}", "{}/images"])
+def test_detections_of_another_folder_do_not_go_to_its_namesakes(tmp_path, folder):
+    found = []
+    for seed, (split, box) in enumerate({"train": [0, 0, 9, 9], "val": [16, 16, 8, 8]}.items()):
+        name = f"{folder.format(split)}/1.png"
+        picture(tmp_path / name, (40, 40), seed)
+        put((tmp_path / name.replace("images", "labels")).with_suffix(".txt"), "0 .5 .5 .2 .2")
+        found.append({"file_name": name, "category_name": "a", "bbox": box, "score": 0.9})
+    splits = {split: folder.format(split) for split in ("train", "val")}
+    labels = put(tmp_path / "data.yaml", splits | {"names": ["a"]})
+    result, _ = evaluate_files(labels, put(tmp_path / "both.json", found), "val")
+    assert result.overall.ap50 == pytest.approx(1)
+    with pytest.raises(AldetError, match="about other images"):
+        evaluate_files(labels, put(tmp_path / "train.json", found[:1]), "val")

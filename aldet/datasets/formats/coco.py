@@ -20,8 +20,8 @@ from aldet.datasets.raw import (
 
 NOT_ATTRIBUTES = {"id", "file_name", "width", "height", "license", "coco_url", "flickr_url"}
 NOT_ATTRIBUTES |= {"date_captured", "path", "url", "video_id", "frame_id"}
-VIDEO_NAMES = ("video_name", "video")
-VIDEO_IDS = ("video_id", "seq_id", "sequence_id")
+VIDEO_NAMES = ("video_name", "videoName", "video")
+VIDEO_IDS = ("video_id", "seq_id", "sequence_id", "clip_id")
 
 
 class _Category(msgspec.Struct):
@@ -96,7 +96,7 @@ def _without_project(categories: list[_Category]) -> list[_Category]:
 
 def _video(fields: dict[str, Any], videos: dict[str, Any], path: Path) -> str | None:
     for key in VIDEO_NAMES:
-        if fields.get(key):
+        if fields.get(key) not in (None, ""):
             return str(fields[key])
     for key in VIDEO_IDS:
         if fields.get(key) not in (None, "", -1):

@@ -1,5 +1,6 @@
 """CVAT's XML for images."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -82,13 +83,16 @@ def _corners(shape: Element) -> Corners | None:
     def numbers(*names: str) -> list[float]:
         return [float(shape.attrib[name]) for name in names]
 
+    rotation = float(shape.get("rotation", 0))
     match shape.tag:
         case "box":
             x1, y1, x2, y2 = numbers("xtl", "ytl", "xbr", "ybr")
             x1, y1, x2, y2 = bounds((x1, x2), (y1, y2))
         case "ellipse":
             x, y, rx, ry = numbers("cx", "cy", "rx", "ry")
-            x1, y1, x2, y2 = x - rx, y - ry, x + rx, y + ry
+            cos, sin = math.cos(math.radians(rotation)), math.sin(math.radians(rotation))
+            half_x, half_y = math.hypot(rx * cos, ry * sin), math.hypot(rx * sin, ry * cos)
+            return x - half_x, y - half_y, x + half_x, y + half_y
         case "mask":
             x1, y1, width, height = numbers("left", "top", "width", "height")
             x2, y2 = x1 + width, y1 + height
@@ -97,4 +101,4 @@ def _corners(shape: Element) -> Corners | None:
             return bounds(points[0::2], points[1::2])
         case _:
             return None
-    return turned((x1, y1, x2, y2), float(shape.get("rotation", 0)))
+    return turned((x1, y1, x2, y2), rotation)

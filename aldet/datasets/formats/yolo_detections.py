@@ -1,19 +1,21 @@
 """Detections as YOLO text, whose rows do not say what their numbers are."""
 
 from collections.abc import Iterator, Mapping
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from aldet.datasets.formats.yolo_config import Config
 from aldet.datasets.formats.yolo_entries import entries_of
-from aldet.datasets.formats.yolo_rows import RowFormat, number_rows, read_rows
+from aldet.datasets.formats.yolo_rows import (
+    ROUNDING,
+    RowFormat,
+    first_rows,
+    is_rotated_box,
+    read_rows,
+)
 from aldet.datasets.raw import Notes, RawFrame, RowLayout
 from aldet.records.errors import AldetError
-
-SAMPLE = 2000  # rows, from which the layout is told
-ROUNDING = 0.002  # of a fraction
 
 
 def read_yolo_detections(
@@ -26,8 +28,7 @@ def read_yolo_detections(
     """`config` is the data.yaml that the detector was trained with, if there is one."""
     entries = entries_of(path, notes)
     if not layout:
-        rows = chain.from_iterable(number_rows(file) for _, file, _ in entries if file)
-        layout = _layout([row[1:] for _, row in islice(rows, SAMPLE)], config, path)
+        layout = _layout(first_rows(file for _, file, _ in entries if file), config, path)
         if layout == "box":
             notes.other_readings.extend([("rows", "confidence-second"), ("rows", "corners")])
     form = RowFormat(names, layout, True, config.keypoint_values if config else 0)
@@ -37,7 +38,6 @@ def read_yolo_detections(
 
 
 def _layout(rows: list[list[float]], config: Config | None, path: Path) -> RowLayout:
-    """From the numbers after the class."""
     long = [row for row in rows if len(row) > 6]
     if not long:
         _refuse_other_columns([row for row in rows if len(row) == 5], path)
@@ -46,20 +46,12 @@ def _layout(rows: list[list[float]], config: Config | None, path: Path) -> RowLa
         return "pose" if config.keypoint_values else "polygon"
     # A pose model gives every object as many numbers, apart from a track id.
     lengths = [len(row) for row in long]
-    if max(lengths) - min(lengths) > 1 or all(map(_is_rotated_box, long)):
+    if max(lengths) - min(lengths) > 1 or all(map(is_rotated_box, long)):
         return "polygon"
     raise AldetError(
         f"The rows of {path} could be polygons, or boxes with keypoints. "
         "Give --rows polygon or --rows pose."
     )
-
-
-def _is_rotated_box(row: list[float]) -> bool:
-    """Four corners whose diagonals cross at their middles."""
-    if not 8 <= len(row) <= 10:
-        return False
-    a, b, c, d = np.reshape(row[:8], (4, 2))
-    return bool(np.abs(a + c - b - d).max() < ROUNDING)
 
 
 def _refuse_other_columns(rows: list[list[float]], path: Path) -> None:

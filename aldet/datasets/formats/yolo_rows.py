@@ -4,15 +4,20 @@ Ultralytics writes the class, then a box, a box with keypoints or a polygon, the
 its confidence, and last its track id if it has one.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
+
+import numpy as np
 
 from aldet.datasets.parsing import read_lines
 from aldet.datasets.raw import Corners, Notes, RawBox, RowLayout, bounds
 from aldet.records.errors import AldetError
 
 MAX_FRACTION = 1.5  # boxes may overhang their image, but beyond this the unit is wrong
+SAMPLE = 2000  # rows, from which the layout is told
+ROUNDING = 0.002  # of a fraction
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,20 @@ def number_rows(path: Path) -> Iterator[tuple[int, list[float]]]:
                     f"{path}, line {number}: give numbers with points, between spaces: class, x "
                     "and y of the centre, width, height."
                 ) from None
+
+
+def first_rows(files: Iterable[Path]) -> list[list[float]]:
+    """A sample of the rows, without their classes."""
+    rows = chain.from_iterable(map(number_rows, files))
+    return [row[1:] for _, row in islice(rows, SAMPLE)]
+
+
+def is_rotated_box(row: list[float]) -> bool:
+    """Four corners whose diagonals cross at their middles."""
+    if not 8 <= len(row) <= 10:
+        return False
+    a, b, c, d = np.reshape(row[:8], (4, 2))
+    return bool(np.abs(a + c - b - d).max() < ROUNDING)
 
 
 def read_rows(path: Path, form: RowFormat, notes: Notes) -> list[RawBox]:
