@@ -43,10 +43,11 @@ def images_by_id(
 def _image_reading(
     ids: list[str], as_ids: dict[str, list[Path]], as_names: dict[str, list[Path]], path: Path
 ) -> ImageIds:
+    """`as_ids` and `as_names` hold the images of those `ids` that fit each reading."""
     if not as_names:
         return "labels"
     if not as_ids:
-        # Numbers that only partly fit the names are a count of their own, as a rule.
+        # If only some numbers are file names, they may be ids of labels that were not given.
         strangers = [key for key in ids if key not in as_names]
         first = next(iter(as_names.values()))[0]
         if strangers and all(map(str.isdecimal, ids)) and len(first.stem) != COCO_DIGITS:
@@ -56,9 +57,10 @@ def _image_reading(
             )
         return "names"
     differing = [key for key in as_names if as_ids.get(key, [None])[0] not in as_names[key]]
-    if not differing or len(as_names) < len(as_ids) == len(ids):
+    all_are_ids, all_are_names = len(as_ids) == len(ids), len(as_names) == len(ids)
+    if not differing or (all_are_ids and not all_are_names):
         return "labels"
-    if len(as_ids) < len(as_names) == len(ids):
+    if all_are_names and not all_are_ids:
         return "names"
     raise AldetError(
         f"The image_id {differing[0]} of {path} could be an id of the labels, or mean the file "
@@ -107,7 +109,10 @@ class Numbering:
 def classes_of_results(
     numbers: set[int], numbering: Numbering, readings: list[ClassNumbers], path: Path, notes: Notes
 ) -> dict[int, str]:
-    """By the one of `readings`, which the file's writer could have used, that fits its numbers."""
+    """Each number's class. `readings` are the numberings that the file's writer may have used.
+
+    Those that explain every number must agree.
+    """
     every: list[ClassNumbers] = ["ids", "from-0", "from-1"]
     tables = {reading: numbering.table(reading) for reading in every}
     meanings = {r: {n: t[n] for n in numbers} for r, t in tables.items() if numbers <= t.keys()}

@@ -32,6 +32,7 @@ AUGMENTED = re.compile(
 CAMERA = re.compile(r"_?(img|dsc[fn]?|dji|pxl|gopr|p)_?", re.IGNORECASE)  # a series of photos
 
 Pairs = Ints  # (P, 2) indices of frames
+Name = tuple[str, str]  # an image's folder and its plain name
 
 
 @dataclass(frozen=True)
@@ -150,24 +151,30 @@ def _contents(frames: Sequence[RawFrame]) -> list[str | None]:
     return [digests.get(index) for index in range(len(frames))]
 
 
-def _originals(frames: Sequence[RawFrame]) -> list[tuple[str, str] | None]:
+def _originals(frames: Sequence[RawFrame]) -> list[Name | None]:
     """The photo that each is made from: a12 for a12_jpg.rf.HASH, a12_flip and aug_3_a12."""
     names = list(zip(map(_folder, frames), plain_names(frames), strict=True))
-    existing, made = set(names), {}
-    for index, (folder, name) in enumerate(names):
-        original = AUGMENTED.sub("", name).strip("-_ ")
-        # The 2 of leaf_rot_2 may just as well count photos of rotten leaves.
-        augmented = original != name and (_has_number(original) or (folder, original) in existing)
-        # a12_contrast is made from a12, whatever the word, if there is such an image.
-        starts = [original[: word.start()] for word in re.finditer("[-_ ][A-Za-z]", original)]
-        if found := [each for each in starts if _has_number(each) and (folder, each) in existing]:
-            made[index] = folder, found[0]
-        elif augmented:
-            made[index] = folder, original
-        elif ROBOFLOW.search(_stem(frames[index])):
-            made[index] = folder, name
-    originals = set(made.values())
-    return [made.get(i, name if name in originals else None) for i, name in enumerate(names)]
+    existing = set(names)
+    made = [
+        _made_from(name, existing) or (name if ROBOFLOW.search(_stem(frame)) else None)
+        for frame, name in zip(frames, names, strict=True)
+    ]
+    originals = set(made)
+    return [name if name in originals and not m else m for name, m in zip(names, made, strict=True)]
+
+
+def _made_from(image: Name, existing: set[Name]) -> Name | None:
+    folder, name = image
+    bare = AUGMENTED.sub("", name).strip("-_ ")
+    # Whatever the word, a12_contrast is made from a12 if there is such an image.
+    for word in re.finditer("[-_ ][A-Za-z]", bare):
+        start = bare[: word.start()]
+        if _has_number(start) and (folder, start) in existing:
+            return folder, start
+    # The 2 of leaf_rot_2 may just as well count photos of rotten leaves.
+    if bare != name and (_has_number(bare) or (folder, bare) in existing):
+        return folder, bare
+    return None
 
 
 def _has_number(name: str) -> bool:

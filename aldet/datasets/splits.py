@@ -112,12 +112,13 @@ def divide(data: RawData, settings: SplitSettings) -> dict[str, list[RawFrame]]:
         if settings.shuffle:
             waiting = [waiting[i] for i in rng.permutation(len(waiting))]
         test = _draw(waiting, settings.test)
+        # Too few test images are left if one clip holds most of the data.
         if settings.group == AUTO and 2 * len(test) < settings.test < len(train):
             clip = max(waiting, key=len)
             stretch, gap = _stretch(clip, settings.test - len(test), copies)
             data.notes.assumed[ONE_CLIP] = len(stretch)
             test += stretch
-            group |= {id(frame): -1 for frame in stretch + gap}
+            group |= {id(frame): -1 for frame in stretch + gap}  # a clip of their own
     # Siblings that the data's own splits share stay with the split that is judged on.
     val = _apart(val, test, group)
     pool = _apart(train, val + test, group)
@@ -179,7 +180,7 @@ def _stretch(
 
 
 def _groups(data: RawData, by: str | None) -> tuple[Groups, Groups]:
-    """What must stay together, and of that the copies. It notes what was found."""
+    """The groups that stay in one split, and the smaller ones of copies. Both are reported."""
     frames, notes = data.frames, data.notes.assumed
     known = [AUTO, "video", "folder", *{name: 0 for frame in frames for name in frame.attributes}]
     if by and by not in known:

@@ -16,8 +16,8 @@ def exclude_known(
 ) -> Known:
     """Skip the pool's images that are labelled or handed out, and return all such images.
 
-    They are of one data set with the pool, so its scale is widened to hold them.
-    With `resaved`, so is an image of which a labelling tool has saved its own version.
+    With `resaved`, also skip an image of which a labelling tool has saved its own version.
+    The pool's scale is widened to hold the known images, since they are of the same data set.
     """
     real = {path.resolve() for path in labelled}
     for name in [name for name, path in pool.paths.items() if path in real]:

@@ -44,7 +44,7 @@ def read_rounds(
     uses = Counter(frame.path for data in rounds for frame in data.frames)
 
     def in_image_folder(frame: RawFrame) -> bool:
-        """--image-folder is for all the labels, so it says nothing if two claim one image."""
+        """--image-folder is for all the labels, so it settles nothing where two claim one image."""
         path = frame.path
         return bool(path and uses[path] == 1 and any(map(path.is_relative_to, image_folders)))
 
@@ -73,7 +73,8 @@ def _of_batch(data: RawData, batches: dict[Path, Batch], pool: Path) -> RawData:
     source, copies = data.frames[0].source, [folder / "images" for folder in batches]
     if data.frames[0].digests or any(map(source.is_relative_to, batches)):
         return data  # there is no doubt about its images
-    found, readings = [frame.path for frame in data.frames], []
+    found = [frame.path for frame in data.frames]
+    readings = []  # each is a list of the images that the frames could mean
     elsewhere = all(path and not any(map(path.is_relative_to, [pool, *copies])) for path in found)
     own_digest = labels_digest(data)
     for folder, batch in zip(copies, batches.values(), strict=True):

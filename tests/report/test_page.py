@@ -20,7 +20,7 @@ from aldet.report.arms import group
 from aldet.report.comparison import write_comparison
 from aldet.report.figures.pictures import Gallery
 from aldet.report.sections import Results
-from aldet.report.single import write_plots
+from aldet.report.single import write_plots, write_summary
 from benchmarks.made_up import made_up_run
 
 SCRIPT, FORMULA, MATHS = '</script><script>alert("x")</script>', "=SUM(A1)", r"$\nosuch{$ 5% 'q'"
@@ -126,3 +126,14 @@ def test_the_page_opens_alone_in_a_browser(folder, tmp_path, width):
         "shown": len(list(folder.glob("*.png"))),
         "overflow": 0,
     }
+
+
+def test_a_second_report_knows_its_own_files(tmp_path):
+    (tmp_path / "summary.json").write_text('{"cycle": "mine"}')
+    (tmp_path / "curve.csv").write_text("mine")
+    for seed in range(2):
+        run = made_up_run("random", seed, [0.1, 0.2])
+        write_summary(run, tmp_path / "summary.json")
+        write_plots(run, tmp_path)
+    kept = {file.name: file.read_text() for file in tmp_path.glob("*.bak*")}
+    assert kept == {"summary.json.bak": '{"cycle": "mine"}', "curve.csv.bak": "mine"}
