@@ -5,7 +5,6 @@ The second corrects each proposal, predicts its IoU and classifies it. The stage
 the same way for all classes, so that a class with a few examples gains from the others.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -83,13 +82,13 @@ class Head(nn.Module):
         self.roi_outputs = _output(HIDDEN, 5, 0.01)
         self.object_classes = _output(self.components, classes, 0)
 
-    def fit_whitening(self, images: Iterable[Features]) -> None:
-        # Odd steps, so that the samples do not line up in columns.
-        samples = [(f["tokens"].flatten(0, 1)[::5], f["fine"].flatten(0, 1)[::29]) for f in images]
-        for whitening, each in zip(
-            (self.whiten_tokens, self.whiten_fine), zip(*samples, strict=True), strict=True
-        ):
-            whitening.fit(torch.cat(each).float())
+    def fit_whitening(self, images: list[Features]) -> None:
+        # Odd steps, so that the samples do not line up in columns. Few images have none to spare.
+        coarse_step, fine_step = (5, 29) if len(images) >= 20 else (1, 3)
+        tokens = torch.cat([each["tokens"].flatten(0, 1)[::coarse_step] for each in images])
+        fine = torch.cat([each["fine"].flatten(0, 1)[::fine_step] for each in images])
+        self.whiten_tokens.fit(tokens.float())
+        self.whiten_fine.fit(fine.float())
 
     def whiten(self, features: Features) -> tuple[Tensor, Tensor]:
         return self.whiten_tokens(features["tokens"]), self.whiten_fine(features["fine"])

@@ -43,7 +43,7 @@ def train_head(settings: FewShotSettings, start: Checkpoint, job: TrainingJob) -
             if not trunk.cache.has(image):  # the store is full: training reads the rest itself
                 break
         sample = images.images[:: math.ceil(len(images) / WHITENED_ON)]
-        head.fit_whitening(trunk.features(images.root, image) for image in sample)
+        head.fit_whitening([trunk.features(images.root, image) for image in sample])
         identity = repr([settings, start.identity, job.init_seed])
         train(HeadObjective(head, settings, start, job), job, identity)
     return head

@@ -5,7 +5,6 @@ whole patch. The ResNet's map has the edges that small boxes need.
 """
 
 import math
-from collections.abc import Iterator
 from functools import cache, cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -26,7 +25,7 @@ from aldet.detectors.networks.norms import fold_norms
 from aldet.detectors.tensors import as_arrays, as_tensors
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.errors import AldetError
-from aldet.records.images import Image, ImageSet
+from aldet.records.images import Image
 from aldet.runtime.device import autocast, best_device, compute_dtype, on_best_device
 
 STRIDE = 16
@@ -75,9 +74,6 @@ class Trunk:
     def features(self, root: Path, image: Image) -> Features:
         """`tokens` (rows, columns, width) and `fine` (2 rows, 2 columns, 128), in float16."""
         return self.cache.get(image, partial(self._compute, root, image))
-
-    def of_images(self, images: ImageSet) -> Iterator[Features]:
-        return (self.features(images.root, image) for image in images.images)
 
     def _compute(self, root: Path, image: Image) -> Features:
         rows, columns = self.grid(image)

@@ -104,5 +104,5 @@ def _require_ultralytics() -> None:
     if not find_spec("ultralytics"):
         raise AldetError(
             "YOLO needs the package ultralytics, whose licence is AGPL-3.0. Install it with "
-            "`pip install 'aldet[yolo]'`."
+            "`pip install ultralytics`."
         )
