@@ -166,5 +166,5 @@ def test_what_is_no_detector_is_refused(tmp_path):
 
 def test_the_missing_extra_is_named(file, monkeypatch):
     monkeypatch.setattr(family, "find_spec", lambda name: None)
-    with pytest.raises(AldetError, match=r"aldet\[yolo\]"):
+    with pytest.raises(AldetError, match="pip install ultralytics"):
         detector_named(file).pretrained(Path())
