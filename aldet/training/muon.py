@@ -32,7 +32,7 @@ class Muon:
 def orthogonalised(matrix: Tensor) -> Tensor:
     """With the same singular vectors, and singular values near 1."""
     a, b, c = NEWTON_SCHULZ
-    x = matrix / (matrix.norm() + 1e-7)
+    x: Tensor = matrix / (matrix.norm() + 1e-7)
     for _ in range(ITERATIONS):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)

@@ -21,7 +21,7 @@ from aldet.datasets.raw import (
 NOT_ATTRIBUTES = {"id", "file_name", "width", "height", "license", "coco_url", "flickr_url"}
 NOT_ATTRIBUTES |= {"date_captured", "path", "url", "video_id", "frame_id"}
 VIDEO_NAMES = ("video_name", "videoName", "video")
-VIDEO_IDS = ("video_id", "seq_id", "sequence_id", "clip_id")
+VIDEO_IDS = ("video_id", "vid_id", "seq_id", "sequence_id", "sequence", "clip_id")
 
 
 class _Category(msgspec.Struct):

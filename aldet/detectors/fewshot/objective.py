@@ -64,9 +64,10 @@ class HeadObjective(Objective):
 
     def inputs(self, batches: list[list[int]]) -> Iterator[list[Example]]:
         trunk, images, labels = Trunk(self.settings, self.start), self.job.images, self.job.labels
-        size = BYTES_A_PIXEL * math.prod(self.settings.image_size) * self.job.settings.processes
+        size = BYTES_A_PIXEL * math.prod(self.settings.image_size)
+        kept: int = MEMORY_LIMIT // (size * self.job.settings.processes)
 
-        @lru_cache(MEMORY_LIMIT // size)
+        @lru_cache(kept)
         def example(index: int) -> Example:
             image = images.images[index]
             tokens, fine = self.head.whiten(trunk.features(images.root, image))

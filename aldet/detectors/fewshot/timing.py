@@ -39,7 +39,7 @@ def estimate_seconds(
     )
     inputs = next(objective.inputs([[0]]))
     one_image = _median([lambda: objective(inputs, np.random.default_rng(0), 0).backward()] * TIMED)
-    trained = job.settings.steps(job.epoch_size or len(labelled)) * job.settings.batch
+    trained: int = job.settings.steps(job.epoch_size or len(labelled)) * job.settings.batch
     return seconds + one_image * (trained + len(pool))  # detecting takes about as long as a step
 
 
