@@ -70,10 +70,10 @@ def _write_defaults(params: CommentedMap, detector: str) -> None:
     for name, section in [("model", family.Model), ("train", family.Train)]:
         params[name] = CommentedMap()
         for key, field in section.model_fields.items():
-            default = None if field.is_required() else field.get_default(call_default_factory=True)
-            _merge(params[name], {key: to_jsonable_python(default)})
             if field.description:
                 params[name].yaml_add_eol_comment(field.description, key, column=0)
+            default = None if field.is_required() else field.get_default(call_default_factory=True)
+            _merge(params[name], {key: to_jsonable_python(default)})
     for following in ("train", "score"):
         params.yaml_set_comment_before_after_key(following, "\n")
 

@@ -14,7 +14,11 @@ from tests.writers import WRITERS, random_frames, voc
 @pytest.mark.parametrize("name", preset_names())
 def test_every_preset_is_whole_and_keeps_the_comments(name):
     assert preset_settings(name).utility in ("bald", "gmm", "recommended")
-    assert preset_text(name).count("#") == preset_text("demo").count("#")
+    text, demo = preset_text(name), preset_text("demo")
+    if name == "custom":  # its detector has other keys, with comments of their own
+        assert "dropout: 0.1  # of the head's input channels\n" in text
+        text = preset_text(name, {"model": {"detector": "faster_rcnn"}})
+    assert text.count("#") == demo.count("#")
 
 
 def test_the_papers_protocol():
@@ -54,7 +58,21 @@ def test_a_custom_study_is_sized_and_prepared_from_any_format(tmp_path, kind):
     prepare(study := Study.open(root))
     assert (len(study.manifest.pool), len(study.manifest.test)) == (32, 8)
     assert (study.settings.acquire.batch, study.data) == (2, tmp_path / "data")
-    assert max(study.settings.model.image_size) <= 120
+    assert (study.settings.model.detector, study.settings.utility) == ("fewshot", "recommended")
+
+
+@pytest.mark.parametrize("preset", ["custom", "bccd"])
+def test_another_detector_gets_its_own_recipe(tmp_path, preset):
+    labels = WRITERS["coco"](tmp_path / "data", random_frames(0, count=250))
+    (root := tmp_path / "study").mkdir()
+    detector = {"custom": "faster_rcnn", "bccd": "fewshot"}[preset]
+    write_preset(root, preset, [labels], detector=detector)
+    settings = Study.open(root).settings
+    assert (settings.model.detector, settings.utility) == (detector, "recommended")
+    if preset == "custom":
+        assert settings.model.backbone == "resnet18" and max(settings.model.image_size) <= 120
+    else:
+        assert max(settings.model.image_size) == 448
 
 
 def test_hand_edits_survive_any_number_of_presets(tmp_path):

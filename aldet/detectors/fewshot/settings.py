@@ -9,7 +9,7 @@ from aldet.training.settings import LoopSettings, Optimiser
 
 
 class FewShotSettings(ModelSettings):
-    weights: Literal["hub"] = Field("hub", description="backbone and prior name them")
+    weights: Literal["hub"] = Field("hub", description="those of the two models named below")
     backbone: str = Field("facebook/dinov2-small", description="a DINOv2, by hub name or folder")
     image_size: ImageSize = Field([448, 336], description="images are scaled to this many pixels")
     prior: str | None = Field(
