@@ -1,12 +1,11 @@
 """AP overall, by class and by attribute, and the six errors of TIDE (Bolya et al. 2020)."""
 
 from collections.abc import Callable
-from typing import Any
 
 import hotcoco
 import numpy as np
 
-from aldet.evaluation.matching import detection_limit, matcher
+from aldet.evaluation.matching import curves, detection_limit, matcher
 from aldet.evaluation.voc_ap import voc_precision
 from aldet.records.boxes import Bools, Floats
 from aldet.records.labels import Labels
@@ -21,7 +20,7 @@ def evaluate(labels: Labels, predictions: Predictions, metric: str = "coco") -> 
     """Means are over the classes that have a true box. Slices and errors always follow COCO."""
     match = matcher(labels, predictions, detection_limit(labels, predictions))
     matched = match(~labels.counted)
-    precision, recall = _curves(matched)
+    precision, recall = curves(matched)
     if metric == "voc07":
         precision = voc_precision(labels, predictions)
     boxes = np.bincount(labels.classes[labels.counted], minlength=len(labels.class_names))
@@ -38,13 +37,6 @@ def evaluate(labels: Labels, predictions: Predictions, metric: str = "coco") -> 
         shares=_shares(found, int(boxes.sum()), tide["counts"]),
         dap={name: tide["delta_ap"][key] for name, key in ERRORS.items()},
     )
-
-
-def _curves(matched: hotcoco.COCOeval) -> tuple[Floats, Floats]:
-    """Precision (10 IoU thresholds, 101 recalls, classes) and recall (10, classes)."""
-    matched.accumulate()
-    curves: Any = matched.eval
-    return curves["precision"][..., 0, 0], curves["recall"][..., 0, 0]
 
 
 def _mean(precision: Floats, boxes: int) -> Precision:
@@ -87,7 +79,7 @@ def _box_slices(
     """As COCO does for sizes: the other boxes are ignored, and false positives all count."""
 
     def among(wanted: Bools) -> Precision:
-        precision, _ = _curves(match(~wanted))
+        precision, _ = curves(match(~wanted))
         return _mean(precision[..., np.unique(labels.classes[wanted])], int(wanted.sum()))
 
     return {

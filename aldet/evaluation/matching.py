@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import hotcoco
 import numpy as np
 
-from aldet.records.boxes import Bools, xywh
+from aldet.records.boxes import Bools, Floats, xywh
 from aldet.records.labels import Labels
 from aldet.records.predictions import Predictions
 
@@ -41,6 +42,13 @@ def matcher(
         return matched
 
     return match
+
+
+def curves(matched: hotcoco.COCOeval) -> tuple[Floats, Floats]:
+    """Precision (10 IoU thresholds, 101 recalls, classes) and recall (10, classes)."""
+    matched.accumulate()
+    found: Any = matched.eval
+    return found["precision"][..., 0, 0], found["recall"][..., 0, 0]
 
 
 def _truth(labels: Labels, ignored: Bools) -> hotcoco.COCO:

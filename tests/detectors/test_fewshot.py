@@ -180,7 +180,9 @@ def test_a_stored_model_cannot_name_a_pickle(section, tmp_path):
         )
 
 
-def test_a_training_steps_waits_do_not_grow_with_the_batch(section, images):
+def test_a_training_steps_waits_do_not_grow_with_the_batch(section, images, monkeypatch):
+    monkeypatch.setattr(state.State, "is_due", lambda *_: False)  # saving goes by the clock
+
     def waits_of(steps, batch):
         some = ImageSet(images.root, images.images[:batch])
         labels = labels_of(*[[RawBox("block", BOXES[0])]] * batch, names=["block"])

@@ -21,6 +21,7 @@ from aldet.study.collect import collect
 from aldet.study.pretrained import pretrained
 from aldet.study.run import run_cycle
 from aldet.training.job import TrainingJob
+from aldet.training.state import State
 from tests.making import merged, tiny_settings
 from tests.pretend_cuda import pretend_cuda
 
@@ -61,7 +62,8 @@ def two_images(study):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_a_training_steps_waits_do_not_grow_with_the_batch(finished, tmp_path, case):
+def test_a_training_steps_waits_do_not_grow_with_the_batch(finished, tmp_path, case, monkeypatch):
+    monkeypatch.setattr(State, "is_due", lambda *_: False)  # saving goes by the clock
     labels = Labels.load(finished.labels_file("pool"))
 
     def waits_of(steps, batch):

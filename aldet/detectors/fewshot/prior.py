@@ -15,7 +15,8 @@ from aldet.detectors.fewshot.settings import FewShotSettings
 from aldet.detectors.model import FOR_AP
 from aldet.detectors.protocol import Detector, Predictor
 from aldet.detectors.synonyms import known_classes
-from aldet.evaluation.evaluate import evaluate
+from aldet.evaluation.matching import curves, detection_limit, matcher
+from aldet.records.boxes import Floats
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections
@@ -57,16 +58,17 @@ class Prior:
         A name can match where the objects do not, as with a mouse, or cars seen from above. And
         the more boxes the head has learnt from, the less it needs help.
         """
-        ap = np.full(len(self.knows), GUESSED_AP)
+        ap: Floats = np.full(len(self.knows), GUESSED_AP)
         if self.knows.any() and len(images):
             judged = judged_images(images).images
             shown = track(judged, "judging the prior", len(judged))
             found = [self.detect(images.root, image) for image in shown]
-            ids = [labels.ids[images.images.index(image)] for image in judged]
-            measured = evaluate(labels.only(ids), Predictions.collect(ids, found)).classes
-            for name, each in measured.items():
-                total = each.ap50 * each.boxes + GUESSED_AP * GUESS_WEIGHT
-                ap[labels.class_names.index(name)] = total / (each.boxes + GUESS_WEIGHT)
+            truth = labels.only([labels.ids[images.images.index(image)] for image in judged])
+            predictions = Predictions.collect(truth.ids, found)
+            match = matcher(truth, predictions, detection_limit(truth, predictions))
+            precision, _ = curves(match(~truth.counted))
+            seen = np.bincount(truth.classes[truth.counted], minlength=len(ap))
+            ap = (precision[0].mean(axis=0) * seen + ap * GUESS_WEIGHT) / (seen + GUESS_WEIGHT)
         boxes = np.bincount(labels.classes[labels.counted], minlength=len(ap))
         trust = self.knows * ap / (ap + HEAD_AP * boxes / (boxes + HALF_LEARNT))
         return [round(float(each), 3) if each >= LEAST_TRUST else 0.0 for each in trust]
