@@ -137,9 +137,10 @@ def _trained(
 def _announce(seconds: float | None, job: TrainingJob, pool: ImageSet) -> None:
     if seconds is None:
         return
-    work = f"Training on {len(job.images):,} images and predicting" if job.images else "Reading"
+    parts = [f"training on {len(job.images):,} images"] if job.images else []
+    parts += [f"predicting {len(pool):,} images"] if pool else []
     duration = f"about {seconds / 60:.0f} minutes" if seconds > 90 else "a minute or so"
-    print(f"{work} {len(pool):,} images will take {duration}.", flush=True)
+    print(f"{' and '.join(parts).capitalize()} will take {duration}.", flush=True)
 
 
 def _sections(
