@@ -99,8 +99,10 @@ def rank(
         if rounds and (utility.reads_labelled or not choice.model):
             labelled = training_set(rounds, declared.names, notes)
             labelled = replace(labelled, images=pool.on_scale(labelled.images))
-        scored = images if utility.asks_model else images.only([])
-        source, classes = get_model(choice, strategy, labelled, scored, declared.names, notes, work)
+        predicted = images if utility.asks_model else images.only([])
+        source, classes = get_model(
+            choice, strategy, labelled, predicted, declared.names, notes, work
+        )
         offered = classes.names
         if keep and not choice.model:
             source.checkpoint.save(keep)
