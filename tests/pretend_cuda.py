@@ -5,6 +5,7 @@ refuses raises here too, and the calls at which the host would wait for the devi
 It knows nothing of real kernels, of NCCL, or of what other threads do.
 """
 
+import inspect
 from collections import Counter
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
@@ -18,11 +19,12 @@ READS_A_VALUE = {"item", "tolist", "__bool__", "__int__", "__float__", "__index_
 SIZED_BY_VALUES = {"nonzero", "bincount", "unique", "masked_select", "nms"}
 FROM_PYTHON = {"tensor", "as_tensor", "new_tensor"}
 FOLLOWS_ITS_FIRST = {"copy_", "__deepcopy__", "_has_compatible_shallow_copy_type"}
+LIBRARIES = {"transformers", "ultralytics"}
 
 
 @contextmanager
 def pretend_cuda():
-    """Yields a counter of the waits, by the name of the call."""
+    """Yields a counter of the waits, by the name of the call, or of the library that made it."""
     replaced = {
         "torch.cuda.is_available": lambda: True,
         "torch.cuda.is_bf16_supported": lambda **_: True,
@@ -90,7 +92,7 @@ class _Device(TorchFunctionMode):
             raise RuntimeError(f"{name} got a generator of another device")
         result = call(*args, **kwargs)
         if gpu and name in FROM_PYTHON and not (isinstance(result, Tensor) and _on_gpu(result)):
-            self.waits[name] += 1
+            self._wait(name)
             result = result.clone()
         return _put_on_gpu(result) if gpu else result
 
@@ -111,7 +113,7 @@ class _Device(TorchFunctionMode):
         if was and not gpu and non_blocking:
             raise RuntimeError("the host would read this copy before it has arrived")
         if gpu != was and not non_blocking:
-            self.waits["copy"] += 1
+            self._wait("copy")
         layout = layout or torch.preserve_format
         result = tensor.to(dtype or tensor.dtype, copy=copy or gpu != was, memory_format=layout)
         return _put_on_gpu(result) if gpu else result
@@ -131,5 +133,11 @@ class _Device(TorchFunctionMode):
             raise TypeError("a tensor on cuda cannot become an array")
         masks = any(each.dtype == torch.bool for each in indices)
         if masks or name in READS_A_VALUE | SIZED_BY_VALUES or (name, len(args)) == ("where", 1):
-            self.waits[name] += 1
+            self._wait(name)
         return True
+
+    def _wait(self, name):
+        frame, package = inspect.currentframe(), ""
+        while frame and package not in LIBRARIES | {"aldet"}:
+            frame, package = frame.f_back, frame.f_globals.get("__name__", "").partition(".")[0]
+        self.waits[package if package in LIBRARIES else name] += 1

@@ -72,6 +72,20 @@ def pinned(tensor: Tensor) -> Tensor:
     return tensor.pin_memory() if best_device().type == "cuda" else tensor
 
 
+def sent(tensor: Tensor) -> Tensor:
+    """From the host to the device, without waiting for it."""
+    return pinned(tensor).to(best_device(), non_blocking=True)
+
+
+def fetched(tensors: list[Tensor]) -> list[Tensor]:
+    """From the device to the host in float32, with one wait for all."""
+    if tensors[0].is_cpu:
+        return [each.float() for each in tensors]
+    joined = torch.cat([each.float().flatten() for each in tensors]).cpu()
+    parts = joined.split([each.numel() for each in tensors])
+    return [part.view(each.shape) for part, each in zip(parts, tensors, strict=True)]
+
+
 def on_best_device(module: Module) -> Module:
     module.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     return module

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ from aldet.records.checkpoint import Checkpoint
 from aldet.records.errors import AldetError
 from aldet.records.evidence import LEAST_CONFIDENCE, Detections, Evidence, Need, Request, View
 from aldet.records.images import Image, ImageSet
+from aldet.runtime.ahead import ahead
+from aldet.runtime.device import out_of_memory
 
 LEAST_FOR_AP = 0.001
 
@@ -29,7 +32,7 @@ class Candidates:
     boxes: Floats  # (N, 4), in the pixels that the network was given
     scores: Floats  # (N, rows of the class head), without "no object"
     embedding: Floats  # (D,)
-    features: Floats | None  # (N, D), if they were asked for
+    features: Floats | None = None  # (N, D), if they were asked for
 
 
 class ForeignPredictor:
@@ -55,9 +58,10 @@ class ForeignPredictor:
 
     @torch.inference_mode()
     def evidence(self, images: ImageSet, request: Request) -> Iterator[Evidence]:
-        for image in images.images:
-            pixels = torch.from_numpy(self.pixels(images.root, image)).permute(2, 0, 1)
-            yield self._evidence(pixels, image, request)
+        decoded = ahead(partial(self.pixels, images.root), images.images, lead=1)
+        with out_of_memory("Lower model.image_size."):
+            for pixels, image in zip(decoded, images.images, strict=True):
+                yield self._evidence(torch.from_numpy(pixels).permute(2, 0, 1), image, request)
 
     def _evidence(self, pixels: Tensor, image: Image, request: Request) -> Evidence:
         needs, (_, height, width) = request.needs, pixels.shape

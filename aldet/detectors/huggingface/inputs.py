@@ -12,7 +12,7 @@ from transformers.models.auto.image_processing_auto import get_image_processor_c
 from aldet.datasets.pixels import Pixels, load_image
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.images import Image
-from aldet.runtime.device import best_device
+from aldet.runtime.device import sent
 
 STRIDE = 32  # the feature pyramids of models with a fixed input need multiples of it
 
@@ -60,4 +60,4 @@ class Inputs:
         names = ["pixel_values", "pixel_mask"] if self.takes_mask else ["pixel_values"]
         framed = images if self.takes_mask and not self.canvas else prepared["pixel_values"]
         frames = torch.tensor([[each.shape[2], each.shape[1]] * 2 for each in framed])
-        return {name: prepared[name].to(best_device()) for name in names}, frames
+        return {name: sent(prepared[name]) for name in names}, frames

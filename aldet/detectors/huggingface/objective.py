@@ -23,7 +23,8 @@ from aldet.detectors.huggingface.predictor import train_but_norms
 from aldet.detectors.sizing import most_detections
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.errors import AldetError
-from aldet.runtime.device import best_device
+from aldet.runtime.ahead import batches_ahead
+from aldet.runtime.device import sent
 from aldet.training.job import TrainingJob
 from aldet.training.loop import Objective, train
 
@@ -60,7 +61,7 @@ class HubObjective(Objective):
         return self
 
     def inputs(self, batches: list[list[int]]) -> Iterator[list[Example]]:
-        return ([self._example(index) for index in batch] for batch in batches)
+        return batches_ahead(self._example, batches, torch.get_num_threads())
 
     def forward(self, inputs: list[Example], rng: np.random.Generator, progress: float) -> Tensor:
         images = [torch.from_numpy(each.pixels).permute(2, 0, 1) for each in inputs]
@@ -84,4 +85,4 @@ def _labels(given: Example, frame: Tensor) -> dict[str, Tensor]:
     height, width, _ = given.pixels.shape
     boxes = torch.from_numpy(given.boxes * [width, height, width, height]) / frame
     rows = torch.from_numpy(given.rows)
-    return {"class_labels": rows.to(best_device()), "boxes": boxes.float().to(best_device())}
+    return {"class_labels": sent(rows), "boxes": sent(boxes.float())}

@@ -18,7 +18,7 @@ from aldet.detectors.networks.norms import fold_norms
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.evidence import Need, Request
 from aldet.records.images import Image
-from aldet.runtime.device import autocast, compute_dtype, on_best_device
+from aldet.runtime.device import autocast, compute_dtype, fetched, on_best_device
 
 
 class HubPredictor(ForeignPredictor):
@@ -39,16 +39,13 @@ class HubPredictor(ForeignPredictor):
         arguments, frames = self.inputs.batch([pixels])
         with autocast(self.dtype):
             outputs = self.network(**arguments)
-        logits = outputs.logits[0].float().cpu()
+        wanted = [outputs.logits[0], outputs.pred_boxes[0], _embedding(outputs)]
+        if features:  # YOLOS puts its queries after the image's patches
+            wanted.append(outputs.last_hidden_state[0, -outputs.logits.shape[1] :])
+        logits, centred, *others = fetched(wanted)
         scores = logits.softmax(dim=1)[:, :-1] if self.softmax else logits.sigmoid()
-        boxes = box_convert(outputs.pred_boxes[0].float().cpu(), "cxcywh", "xyxy") * frames
-        # YOLOS puts its queries after the image's patches.
-        states = (
-            outputs.last_hidden_state[0, -len(logits) :].float().cpu().numpy() if features else None
-        )
-        return Candidates(
-            boxes.numpy(), scores.numpy(), _embedding(outputs).float().cpu().numpy(), states
-        )
+        boxes = box_convert(centred, "cxcywh", "xyxy") * frames
+        return Candidates(*(each.numpy() for each in (boxes, scores, *others)))
 
     def sampled(self, pixels: Tensor, request: Request) -> list[Candidates]:
         if not has_dropout(self.network.config):

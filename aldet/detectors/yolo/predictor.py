@@ -13,7 +13,7 @@ from aldet.detectors.foreign.predictor import Candidates, ForeignPredictor
 from aldet.detectors.yolo.network import long_side, restore
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.images import Image
-from aldet.runtime.device import best_device, on_best_device
+from aldet.runtime.device import fetched, on_best_device, sent
 
 
 class YoloPredictor(ForeignPredictor):
@@ -34,13 +34,15 @@ class YoloPredictor(ForeignPredictor):
         down, across = (-side % self.stride for side in pixels.shape[1:])
         left, top = across // 2, down // 2
         padded = pad(pixels, (left, across - left, top, down - top), value=GREY)
-        decoded, raw = self.network(padded[None].to(best_device()) / 255)
+        decoded, raw = self.network(sent(padded[None]) / 255)
         anchors, maps = decoded[0].T, raw["feats"]  # (N, 4 + rows), and (1, D, h, w) a level
-        boxes = box_convert(anchors[:, :4], "cxcywh", "xyxy").cpu() - torch.tensor([left, top] * 2)
-        embedding = maps[-1][0].mean(dim=(1, 2)).cpu().numpy()
-        centres = anchors[:, :2] / anchors.new_tensor([padded.shape[2], padded.shape[1]])
-        found = _at(centres, maps[0]).cpu().numpy() if features else None
-        return Candidates(boxes.numpy(), anchors[:, 4:].cpu().numpy(), embedding, found)
+        wanted = [anchors[:, :4], anchors[:, 4:], maps[-1][0].mean(dim=(1, 2))]
+        if features:
+            size = sent(torch.tensor([padded.shape[2], padded.shape[1]]))
+            wanted.append(_at(anchors[:, :2] / size, maps[0]))
+        centred, *others = fetched(wanted)
+        boxes = box_convert(centred, "cxcywh", "xyxy") - torch.tensor([left, top] * 2)
+        return Candidates(*(each.numpy() for each in (boxes, *others)))
 
 
 def _at(points: Tensor, level: Tensor) -> Tensor:
