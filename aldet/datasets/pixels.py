@@ -77,7 +77,7 @@ def fitted_size(width: int, height: int, limit: list[int]) -> tuple[int, int]:
 def load_image(root: Path, image: Image, limit: list[int], stretch: bool = False) -> Pixels:
     """A listed image on its data set's scale, from the very bytes that were listed."""
     path = root / image.file
-    content = path.read_bytes()
+    content = image.read(root)
     if _digest(content) != image.digest:
         raise AldetError(f"{path} has changed since it was listed. Run the same command again.")
     return _resized(_rgb(io.BytesIO(content), image.scale), limit, stretch)

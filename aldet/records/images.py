@@ -20,6 +20,10 @@ class Image:
         """What the image shows, wherever it lies."""
         return f"{self.digest}_{self.scale[0]}_{self.scale[1]}" if self.scale else self.digest
 
+    def read(self, root: Path) -> bytes:
+        """The bytes of its file. A frame of a video has none, and makes them."""
+        return (root / self.file).read_bytes()
+
 
 @dataclass(frozen=True)
 class Manifest:
