@@ -1,7 +1,11 @@
 """What a run measures. `Run` is stored as metrics/run.json, and is all that reports read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
+
+from aldet.records.boxes import Floats
 
 # Counts of images or boxes by attribute and value, in display order: {"weather": {"clear": 12}}.
 # The attributes are "class", "size" and whatever else the data has.
@@ -19,6 +23,22 @@ class Precision:
 
 
 @dataclass(frozen=True)
+class Resampled:
+    """AP under each of the fixed resamples of a split's images, in 16 bits to keep runs small."""
+
+    ap50: bytes
+    ap: bytes
+
+    @classmethod
+    def of(cls, ap50: Floats, ap: Floats) -> "Resampled":
+        return cls(*((each * 0xFFFF).round().astype("<u2").tobytes() for each in (ap50, ap)))
+
+    def values(self, metric: str) -> Floats:
+        """(resamples,) of "ap50" or "ap", as fractions of 1."""
+        return np.frombuffer(getattr(self, metric), "<u2") / 0xFFFF
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """One model on one split. Classes and slices without a true box are left out."""
 
@@ -29,6 +49,9 @@ class Evaluation:
     # TPpred, CLS, LOC, BOTH, DUP and BKG are shares of the predictions.
     shares: dict[str, float]
     dap: dict[str, float]  # TIDE: AP50 gained by fixing CLS, LOC, BOTH, DUP, BKG or MISS
+    # Only a study's evaluations have these, from format 3. A run keeps its last cycle's classes.
+    resampled: Resampled | None = None
+    resampled_classes: dict[str, Resampled] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -79,6 +102,7 @@ class Run:
     cycles: list[Cycle]
     ended: str | None  # why the run stopped before its last listed cycle
     device: str = ""  # that trained its models, such as "cuda in bfloat16"; empty if not known
+    version: str = ""  # of the aldet that ran it; empty before format 3
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,8 @@
 """Gathering a finished study's files into one record."""
 
+from dataclasses import replace
+
+from aldet import __version__
 from aldet.acquisition.strategies import find_strategy
 from aldet.evaluation.histograms import histograms
 from aldet.records.files import load
@@ -27,9 +30,10 @@ def collect(study: Study) -> Run:
         pool_histograms=histograms(pool, pool),
         parameters=trainings[last].parameters,
         forward_seconds=round(load(study.metrics_file(last), Metrics).forward_seconds, 5),
-        cycles=[_cycle(study, cycle, pool) for cycle in range(last + 1)],
+        cycles=[_cycle(study, cycle, pool, cycle == last) for cycle in range(last + 1)],
         ended=load(study.stop_file(last), Stop).reason,
         device=" and ".join(sorted({each.device for each in trainings if each.device})),
+        version=__version__,
     )
 
 
@@ -41,7 +45,7 @@ def _data_name(study: Study) -> str:
     return study.data.resolve().name if name == DEMO_NAME else name
 
 
-def _cycle(study: Study, cycle: int, pool: Labels) -> Cycle:
+def _cycle(study: Study, cycle: int, pool: Labels, last: bool) -> Cycle:
     metrics, selection = load(study.metrics_file(cycle), Metrics), study.selection(cycle)
     assert metrics.evaluation
     scores, offer = load(study.scores_file(cycle), Scores), load(study.offer_file(cycle), Offer)
@@ -58,5 +62,5 @@ def _cycle(study: Study, cycle: int, pool: Labels) -> Cycle:
         selection.batch,
         selection.tied_share,
         histograms(pool.only(selection.batch), pool),
-        metrics.evaluation,
+        metrics.evaluation if last else replace(metrics.evaluation, resampled_classes={}),
     )

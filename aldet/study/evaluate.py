@@ -1,11 +1,13 @@
 """Measuring a cycle's model, and deciding whether the run goes on."""
 
 import time
+from dataclasses import replace
 
 from aldet.detectors.model import Model
 from aldet.detectors.predict import predict as predict_images
 from aldet.evaluation.evaluate import evaluate as measure
 from aldet.evaluation.matching import without_classes
+from aldet.evaluation.resampling import resample
 from aldet.records.files import save, save_arrays
 from aldet.records.labels import Labels
 from aldet.records.predictions import Predictions
@@ -27,6 +29,8 @@ def evaluate(study: Study, cycle: int) -> None:
     predictions.save(study.predictions_file(cycle))
     began = time.perf_counter()
     result = _measure(study, split, predictions)
+    overall, classes = resample(*judged(study, split, predictions), study.settings.evaluate.metric)
+    result = replace(result, resampled=overall, resampled_classes=classes)
     forward, seconds = seconds / len(predictions.ids), seconds + time.perf_counter() - began
     save(study.metrics_file(cycle), Metrics(images, boxes, result, seconds, forward))
     say(cycle, f"{split} AP50 {result.overall.ap50:.3f} from {images:,} images, {boxes:,} boxes")
