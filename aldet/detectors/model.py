@@ -32,10 +32,8 @@ class Model:
         detector, began = detector_for(settings), time.perf_counter()
         if size := getattr(settings, "image_size", None):
             refuse_shrunk(job.images, job.labels, size)
-        if (precision := getattr(settings, "precision", None)) and len(job.images):
-            from aldet.runtime.device import describe_device  # it imports torch
-
-            job.history.device = describe_device(precision)
+        if len(job.images) and (device := detector.device()):
+            job.history.device = device
             print(f"Training on {job.history.device}", flush=True)
         learnt = detector.fit(start, job)
         job.history.seconds = max(job.history.seconds, time.perf_counter() - began)

@@ -60,6 +60,14 @@ class Detector:
         """The images that its predictor takes together. Work is saved and shared in such units."""
         return 1
 
+    def device(self) -> str:
+        """What it computes on and in, if it has a precision. Runs must share it to be compared."""
+        if not (precision := getattr(self.settings, "precision", None)):
+            return ""
+        from aldet.runtime.device import describe_device  # it imports torch
+
+        return describe_device(precision)
+
     def lacks(self, needs: Need, weights: Checkpoint | Path) -> Need:
         """What it cannot give with a stored model, or with the starting weights in a folder.
 

@@ -1,5 +1,6 @@
 """The default detector, on a tiny random DINOv2 and a tiny random prior."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from aldet.records.boxes import iou
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections, Request
 from aldet.records.images import Image, ImageSet
+from aldet.runtime import device
 from aldet.runtime.scratch import Scratch
 from aldet.study.preset import preset_text
 from aldet.training import state
@@ -142,6 +144,31 @@ def test_a_later_round_runs_no_frozen_network(section, images, monkeypatch):
     assert all(map(np.array_equal, expected, (each.scores for each in again.detect(images))))
 
 
+@pytest.mark.parametrize("kind", ["Dinov2", "Dinov2WithRegisters"])
+def test_the_int8_layers_give_what_the_stock_ones_do(kind, tmp_path):
+    torch.manual_seed(0)
+    config = getattr(hf, f"{kind}Config")(
+        hidden_size=32, num_hidden_layers=4, num_attention_heads=2
+    )
+    model = hf.AutoModel.from_config(config)
+    for parameter in model.encoder.parameters():  # so that no norm, scale or bias is neutral
+        parameter.data += 0.15 * torch.randn_like(parameter)
+    model.save_pretrained(tmp_path)
+    pixels = torch.randn(1, 3, 56, 84)
+    with torch.no_grad():
+        stock, int8 = (torch.cat(trunk._layers(str(tmp_path), q)(pixels)) for q in (False, True))
+    assert 0 < (int8 - stock).norm() < 0.04 * stock.norm()
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_only_mixed_precision_without_bfloat16_means_int8(monkeypatch):
+    mixed, plain = (detector_named("fewshot", precision=each) for each in ("mixed", "float32"))
+    monkeypatch.setattr(device, "has_bfloat16", lambda _: False)
+    assert (mixed.device(), plain.device()) == ("cpu in int8", "cpu in float32")
+    monkeypatch.setattr(device, "has_bfloat16", lambda _: True)
+    assert mixed.device() == "cpu in bfloat16"
+
+
 def test_training_needs_no_store(section, images, monkeypatch, tmp_path):
     stored = trained(section, images, ["block"])
     monkeypatch.setenv("ALDET_FEATURES", str(tmp_path))
@@ -192,6 +219,7 @@ def test_a_training_steps_waits_do_not_grow_with_the_batch(section, images, monk
             model = Model.train(detector.settings, detector.pretrained(Path()), job)
             list(model.evidence(images.only(["i0"]), Request(FewShot.gives, for_ap=True)))
         trunk._transformer.cache_clear()  # it is on the pretended device
+        trunk._layers.cache_clear()
         return waits
 
     waits_of(1, 4)  # this one also fills the store

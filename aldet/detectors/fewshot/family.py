@@ -60,6 +60,11 @@ class FewShot(Detector):
 
         return FewShotPredictor(self.settings, checkpoint)
 
+    def device(self) -> str:
+        from aldet.detectors.fewshot.trunk import in_int8
+
+        return "cpu in int8" if in_int8(self.settings.precision) else super().device()
+
     def estimate(self, start: Checkpoint, job: TrainingJob, pool: ImageSet) -> float:
         from aldet.detectors.fewshot.timing import estimate_seconds
 

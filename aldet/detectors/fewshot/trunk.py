@@ -5,6 +5,7 @@ whole patch. The ResNet's map has the edges that small boxes need.
 """
 
 import math
+from collections.abc import Callable
 from functools import cache, cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -26,12 +27,14 @@ from aldet.detectors.tensors import as_arrays, as_tensors
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.errors import AldetError
 from aldet.records.images import Image
-from aldet.runtime.device import autocast, best_device, compute_dtype, on_best_device
+from aldet.runtime.device import autocast, best_device, compute_dtype, on_best_device, sent
 
 STRIDE = 16
 DEPTHS = (0.5, 0.75, 1.0)  # of the layers that are read: early ones place a box, late ones name it
 STEM, STEM_WIDTH = "resnet18.tv_in1k", 128
 STEM_LAYERS = ("conv1", "bn1", "relu", "maxpool", "layer1", "layer2")
+
+Layers = Callable[[Tensor], list[Tensor]]  # from pixels to the (1, N, width) of each layer read
 
 
 def describe(settings: FewShotSettings) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
@@ -59,10 +62,13 @@ class Trunk:
             for name, each in checkpoint.weights.items()
             if name.startswith("stem.")
         }
-        weights = self.digest, content_digest(self.stem_weights), version("transformers")
+        self.int8 = in_int8(settings.precision)
+        weights = self.digest, content_digest(self.stem_weights)
+        libraries = version("transformers"), self.int8 and version("onnxruntime")
+        code = ["fewshot/trunk.py", "fewshot/int8.py", "networks/norms.py"]
         self.cache = FeatureCache(
-            repr([weights, math.prod(settings.image_size), self.dtype]),
-            ["detectors/fewshot/trunk.py", "detectors/networks/norms.py"],
+            repr([weights, libraries, math.prod(settings.image_size), self.dtype]),
+            [f"detectors/{each}" for each in code],
         )
 
     def grid(self, image: Image) -> tuple[int, int]:
@@ -73,23 +79,20 @@ class Trunk:
 
     def features(self, root: Path, image: Image) -> Features:
         """`tokens` (rows, columns, width) and `fine` (2 rows, 2 columns, 128), in float16."""
-        return self.cache.get(image, partial(self._compute, root, image))
+        return self.cache.get(image, partial(self.compute, root, image))
 
-    def _compute(self, root: Path, image: Image) -> Features:
+    @torch.no_grad()
+    def compute(self, root: Path, image: Image) -> Features:
         rows, columns = self.grid(image)
-        transformer, stem = self._networks
+        transformer, layers, stem = self._networks
         pixels = load_image(root, image, [columns * STRIDE, rows * STRIDE], stretch=True)
         x = torch.from_numpy(pixels) / 255 - torch.tensor(IMAGENET_MEAN)
-        x = (x / torch.tensor(IMAGENET_STD))[None].permute(0, 3, 1, 2).to(best_device())
+        x = sent(x / torch.tensor(IMAGENET_STD))[None].permute(0, 3, 1, 2)
         patch = transformer.config.patch_size
         patched = F.interpolate(x, (rows * patch, columns * patch), mode="bicubic")
         with autocast(self.dtype):
-            states: tuple[Tensor, ...] = transformer(
-                patched, output_hidden_states=True
-            ).hidden_states
-            layers = [states[round(depth * (len(states) - 1))] for depth in DEPTHS]
             # The class token and any registers come first.
-            tokens = [transformer.layernorm(each[0, -rows * columns :]) for each in layers]
+            tokens = [transformer.layernorm(each[0, -rows * columns :]) for each in layers(patched)]
             fine = stem(x)[0].permute(1, 2, 0)
         return {
             "tokens": torch.cat(tokens, dim=1).view(rows, columns, -1).half(),
@@ -97,13 +100,38 @@ class Trunk:
         }
 
     @cached_property
-    def _networks(self) -> tuple[Any, nn.Module]:
+    def _networks(self) -> tuple[Any, Layers, nn.Module]:
         transformer, digest = _transformer(self.settings.backbone)
         refuse_changed(self.settings.backbone, digest, self.digest)
         stem = _stem()
         stem.load_state_dict(as_tensors(self.stem_weights))
         fold_norms(stem.eval())
-        return transformer.to(best_device()), on_best_device(stem)
+        layers = _layers(self.settings.backbone, self.int8)
+        return transformer.to(best_device()), layers, on_best_device(stem)
+
+
+def in_int8(precision: str) -> bool:
+    """A CPU without bfloat16 multiplies whole numbers faster than it does float32."""
+    plain = compute_dtype(precision) == torch.float32
+    return precision == "mixed" and plain and best_device().type == "cpu"
+
+
+@cache
+def _layers(name: str, int8: bool) -> Layers:
+    transformer, _ = _transformer(name)
+    config = transformer.config
+    read = [round(depth * config.num_hidden_layers) for depth in DEPTHS]
+    if int8 and config.hidden_act == "gelu" and config.qkv_bias and not config.use_swiglu_ffn:
+        from aldet.detectors.fewshot.int8 import Int8Layers
+
+        graph = Int8Layers(transformer, read)
+        return lambda pixels: graph(transformer.embeddings(pixels))
+
+    def stock(pixels: Tensor) -> list[Tensor]:
+        states = transformer(pixels, output_hidden_states=True).hidden_states
+        return [states[number] for number in read]
+
+    return stock
 
 
 @cache
