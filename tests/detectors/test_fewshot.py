@@ -23,7 +23,6 @@ from aldet.records.boxes import iou
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections, Request
 from aldet.records.images import Image, ImageSet
-from aldet.runtime import device
 from aldet.runtime.scratch import Scratch
 from aldet.study.preset import preset_text
 from aldet.training import state
@@ -161,12 +160,14 @@ def test_the_int8_layers_give_what_the_stock_ones_do(kind, tmp_path):
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
-def test_only_mixed_precision_without_bfloat16_means_int8(monkeypatch):
+def test_int8_is_only_for_mixed_precision_on_a_cpu_without_matrix_units(monkeypatch):
     mixed, plain = (detector_named("fewshot", precision=each) for each in ("mixed", "float32"))
-    monkeypatch.setattr(device, "has_bfloat16", lambda _: False)
-    assert (mixed.device(), plain.device()) == ("cpu in int8", "cpu in float32")
-    monkeypatch.setattr(device, "has_bfloat16", lambda _: True)
-    assert mixed.device() == "cpu in bfloat16"
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
+    assert mixed.device().endswith(" and int8") and plain.device() == "cpu in float32"
+    with pretend_cuda():
+        assert "int8" not in mixed.device()
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: True)
+    assert "int8" not in mixed.device()
 
 
 def test_training_needs_no_store(section, images, monkeypatch, tmp_path):

@@ -63,7 +63,7 @@ class FewShot(Detector):
     def device(self) -> str:
         from aldet.detectors.fewshot.trunk import in_int8
 
-        return "cpu in int8" if in_int8(self.settings.precision) else super().device()
+        return super().device() + (" and int8" if in_int8(self.settings.precision) else "")
 
     def estimate(self, start: Checkpoint, job: TrainingJob, pool: ImageSet) -> float:
         from aldet.detectors.fewshot.timing import estimate_seconds

@@ -1,4 +1,4 @@
-"""DINOv2's layers as one ONNX Runtime graph with 8-bit products, for CPUs without bfloat16.
+"""DINOv2's layers as one ONNX Runtime graph with 8-bit products, for CPUs.
 
 The graph is written out here, since exporting it would take longer than a small round.
 """

@@ -19,7 +19,7 @@ class FewShotSettings(ModelSettings):
     class_map: dict[str, str] = Field({}, description="the prior's class: your class")
     channels: Annotated[int, Field(ge=16, multiple_of=16)] = Field(64, description="of the head")
     dropout: Below1 = Field(0.1, description="of the head's input channels")
-    precision: Precision = Field("mixed", description="bfloat16 where it is fast, or else int8")
+    precision: Precision = Field("mixed", description="int8 and bfloat16 in those two, where fast")
 
 
 class FewShotTraining(LoopSettings):

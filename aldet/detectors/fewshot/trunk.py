@@ -111,9 +111,9 @@ class Trunk:
 
 
 def in_int8(precision: str) -> bool:
-    """A CPU without bfloat16 multiplies whole numbers faster than it does float32."""
-    plain = compute_dtype(precision) == torch.float32
-    return precision == "mixed" and plain and best_device().type == "cpu"
+    """A CPU multiplies whole numbers fastest, unless it has matrix units for bfloat16."""
+    on_cpu = best_device().type == "cpu"
+    return precision == "mixed" and on_cpu and not torch.cpu._is_amx_tile_supported()
 
 
 @cache
@@ -125,7 +125,7 @@ def _layers(name: str, int8: bool) -> Layers:
         from aldet.detectors.fewshot.int8 import Int8Layers
 
         graph = Int8Layers(transformer, read)
-        return lambda pixels: graph(transformer.embeddings(pixels))
+        return lambda pixels: graph(transformer.embeddings(pixels).float())
 
     def stock(pixels: Tensor) -> list[Tensor]:
         states = transformer(pixels, output_hidden_states=True).hidden_states
