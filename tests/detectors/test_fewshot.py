@@ -23,6 +23,7 @@ from aldet.records.boxes import iou
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections, Request
 from aldet.records.images import Image, ImageSet
+from aldet.runtime.device import autocast
 from aldet.runtime.scratch import Scratch
 from aldet.study.preset import preset_text
 from aldet.training import state
@@ -144,7 +145,7 @@ def test_a_later_round_runs_no_frozen_network(section, images, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["Dinov2", "Dinov2WithRegisters"])
-def test_the_int8_layers_give_what_the_stock_ones_do(kind, tmp_path):
+def test_the_fast_layers_give_what_the_stock_ones_do(kind, tmp_path):
     torch.manual_seed(0)
     config = getattr(hf, f"{kind}Config")(
         hidden_size=32, num_hidden_layers=4, num_attention_heads=2
@@ -155,8 +156,11 @@ def test_the_int8_layers_give_what_the_stock_ones_do(kind, tmp_path):
     model.save_pretrained(tmp_path)
     pixels = torch.randn(1, 3, 56, 84)
     with torch.no_grad():
-        stock, int8 = (torch.cat(trunk._layers(str(tmp_path), q)(pixels)) for q in (False, True))
-    assert 0 < (int8 - stock).norm() < 0.04 * stock.norm()
+        stock = torch.cat(model.eval()(pixels, output_hidden_states=True).hidden_states[2:])
+        for dtype, int8, error in [("float32", 0, 0), ("float32", 1, 0.04), ("bfloat16", 0, 0.02)]:
+            with autocast(getattr(torch, dtype)):
+                ours = torch.cat(trunk._layers(str(tmp_path), getattr(torch, dtype), int8)(pixels))
+            assert error / 100 <= (ours - stock).norm() / stock.norm() <= error
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 

@@ -6,6 +6,7 @@ whole patch. The ResNet's map has the edges that small boxes need.
 
 import math
 from collections.abc import Callable
+from copy import deepcopy
 from functools import cache, cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -106,7 +107,7 @@ class Trunk:
         stem = _stem()
         stem.load_state_dict(as_tensors(self.stem_weights))
         fold_norms(stem.eval())
-        layers = _layers(self.settings.backbone, self.int8)
+        layers = _layers(self.settings.backbone, self.dtype, self.int8)
         return transformer.to(best_device()), layers, on_best_device(stem)
 
 
@@ -117,7 +118,7 @@ def in_int8(precision: str) -> bool:
 
 
 @cache
-def _layers(name: str, int8: bool) -> Layers:
+def _layers(name: str, dtype: torch.dtype, int8: bool) -> Layers:
     transformer, _ = _transformer(name)
     config = transformer.config
     read = [round(depth * config.num_hidden_layers) for depth in DEPTHS]
@@ -127,11 +128,16 @@ def _layers(name: str, int8: bool) -> Layers:
         graph = Int8Layers(transformer, read)
         return lambda pixels: graph(transformer.embeddings(pixels).float())
 
-    def stock(pixels: Tensor) -> list[Tensor]:
-        states = transformer(pixels, output_hidden_states=True).hidden_states
+    cast = deepcopy(transformer).to(best_device())
+    for module in cast.modules():
+        if isinstance(module, nn.Linear):  # or autocast would convert its weights for every image
+            module.to(dtype)
+
+    def in_torch(pixels: Tensor) -> list[Tensor]:
+        states = cast(pixels, output_hidden_states=True).hidden_states
         return [states[number] for number in read]
 
-    return stock
+    return in_torch
 
 
 @cache
