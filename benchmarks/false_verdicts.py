@@ -4,7 +4,8 @@ import numpy as np
 
 from aldet.records.results import Run
 from aldet.report.arms import BASELINE, group
-from aldet.report.verdicts import judge
+from aldet.report.measures import area_difference
+from aldet.report.verdicts import comparisons, ranges
 from benchmarks.made_up import made_up_run
 from benchmarks.results import record
 
@@ -28,7 +29,12 @@ def false_verdict_rate(strategies: int, seeds: int, trials: int, rng: np.random.
 
     def any_false() -> bool:
         arms = group([(run, "") for seed in range(seeds) for run in equal_runs(names, seed, rng)])
-        return any("than random" in verdict.words for verdict in judge(arms))
+        spans = ranges(arms, BASELINE)
+        return any(
+            area_difference(arm.pairs(arms[0]), cost, "ap50", span, comparisons(arms)).sign
+            for arm in arms[1:]
+            for cost, span in spans.items()
+        )
 
     return sum(any_false() for _ in range(trials)) / trials
 

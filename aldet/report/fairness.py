@@ -4,6 +4,7 @@ from typing import Any
 
 from aldet.records.errors import AldetError, first_few, suggest
 from aldet.records.results import Fingerprint, Run
+from aldet.report.arms import Arm
 
 # The fingerprint says what the data and the weights hold, wherever they lie.
 FREE = ("utility", "aggregation", "seed", "data.path", "data.labels", "data.name", "model.weights")
@@ -22,6 +23,7 @@ DATA, WEIGHTS, CODE = "the data", "the starting weights", "the code"
 SHAPED_BY = {DATA: ("data.", "generate.", "split."), WEIGHTS: ("model.",)}
 DETECTOR = "model.detector"
 OF_FAMILY = ("model.", "train.")  # each family has keys of its own here, and some may be left out
+CURRENT = "Add --current for the runs that match params.yaml, or name the experiments"
 
 
 def flatten(settings: dict[str, Any]) -> dict[str, Any]:
@@ -83,7 +85,7 @@ def matches(run: Run, settings: dict[str, Any], now: Fingerprint, sweep: list[st
     return same_strategies and not differing(conditions(settings, now, False), then, sweep)
 
 
-def refuse_mixing(runs: dict[str, Run], sweep: list[str]) -> None:
+def refuse_mixing(runs: dict[str, Run], sweep: list[str], remedy: str = CURRENT) -> None:
     """`runs` are by experiment name."""
     each = {name: conditions(r.settings, r.fingerprint, is_ceiling(r)) for name, r in runs.items()}
     for name, run in runs.items():
@@ -101,7 +103,19 @@ def refuse_mixing(runs: dict[str, Run], sweep: list[str]) -> None:
                     for key in keys
                 ]
                 option = "" if keys[0].startswith("the ") else f", or give --sweep {keys[0]}"
+                listed = first_few(faults, 8)
                 raise AldetError(
-                    f"These experiments cannot be compared:{first_few(faults, 8)}\nAdd --current "
-                    f"for the runs that match params.yaml, or name the experiments{option}."
+                    f"These experiments cannot be compared:{listed}\n{remedy}{option}."
                 )
+
+
+def refuse_other_tests(arms: list[Arm]) -> None:
+    """A baseline of another variant must have been measured in the same way."""
+    for arm in arms:
+        ours, theirs = arm.runs[0], (arm.baseline(arms) or arm).runs[0]
+        same_data = ours.fingerprint.data == theirs.fingerprint.data
+        if not same_data or ours.settings["evaluate"] != theirs.settings["evaluate"]:
+            raise AldetError(
+                f'"{arm.label}" cannot be compared against "{arm.against}": their data, splits '
+                "or evaluate sections differ. Give --against a strategy without its variant."
+            )

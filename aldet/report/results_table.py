@@ -1,42 +1,136 @@
-"""The results table, as cells and in three formats."""
+"""A comparison's tables, as cells and in three formats."""
 
 import statistics
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
+import numpy as np
 import pandas as pd
 
 from aldet.records.results import Run
 from aldet.report import text
-from aldet.report.arms import Arm
+from aldet.report.arms import METRICS, Arm, curve
+from aldet.report.statistics import MIN_SEEDS, Difference
 from aldet.report.verdicts import Measure, Verdict
-
-MISSING = "n/a"
+from aldet.report.wording import MISSING, difference, points, share
 
 
 @dataclass(frozen=True)
 class Table:
+    title: str
     header: list[str]
     rows: list[list[str]]
+    note: str = ""
+    numeric: bool = True  # else its cells are words, and stand to the left
 
     def markdown(self) -> str:
         header, *rows = ([text.markdown(cell) for cell in row] for row in [self.header, *self.rows])
-        rule = ["---"] + ["---:"] * (len(header) - 1)
-        return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+        rule = ["---"] + ["---:" if self.numeric else "---"] * (len(header) - 1)
+        table = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+        note = f"\n{text.markdown(self.note)}\n" if self.note else ""
+        return f"### {text.markdown(self.title)}\n\n{table}{note}"
 
     def latex(self) -> str:
         # The braces keep a leading * or [ from being read as part of the \\ before it.
         header, *rows = (
             "{}" + " & ".join(map(text.latex, row)) + r" \\" for row in [self.header, *self.rows]
         )
-        begin = rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}"
+        columns = "l" + ("r" if self.numeric else "l") * (len(self.header) - 1)
+        begin = rf"\begin{{tabular}}{{{columns}}}"
         lines = [begin, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
-        return "\n".join(lines) + "\n"
+        return "\n".join([f"% {' '.join(self.title.split())}", *lines]) + "\n"
 
 
-def results(verdicts: list[Verdict]) -> Table:
-    """AP is in points, which are hundredths."""
-    header = ["Strategy", "Seeds", "Final AP50", "Final AP", "Boxes"]
+def savings(verdicts: list[Verdict], metric: str) -> Table:
+    compared = [each for each in _with_intervals(verdicts) if each.savings]
+    costs = list(dict.fromkeys(cost for each in compared for cost in each.savings))
+    header = ["Strategy", "Against", f"Its final {METRICS[metric]}"]
+    header += [f"{cost.capitalize()} saved" for cost in costs] + ["Seeds that reach it"]
+    rows = [
+        [
+            each.label,
+            each.baseline,
+            points(each.savings["boxes"].target_ap),
+            *(share(each.savings.get(cost)) for cost in costs),
+            f"{each.reached} of {each.paired_seeds}",
+        ]
+        for each in compared
+    ]
+    note = f"Shares of what the baseline needs for its final {METRICS[metric]}, in points. "
+    note += _intervals(compared)
+    if any("read at" in cell for row in rows for cell in row[3:]):
+        note += (
+            " A share is read lower where a curve ends under the target, or the baseline is flat."
+        )
+    return Table("Labelling saved", header, rows, note)
+
+
+def differences(verdicts: list[Verdict], metric: str, comparisons: int) -> Table:
+    compared, costs = _with_intervals(verdicts), _costs(verdicts)
+    header = ["Strategy", "Against", *(f"Area by {cost}" for cost in costs)]
+    header += ["Final AP50", "Final AP", "Compute (s)"]
+    rows = [
+        [
+            each.label,
+            each.baseline,
+            *(difference(_against(each.area.get(cost))) for cost in costs),
+            difference(_against(each.final_ap50)),
+            difference(_against(each.final_ap)),
+            difference(_against(each.compute_seconds), scale=1, digits=0),
+        ]
+        for each in compared
+    ]
+    note = (
+        f"In points. An area is the mean {METRICS[metric]} along a curve. {_intervals(compared)} "
+    )
+    note += f"Those of the areas are widened to hold for all {comparisons} at once."
+    return Table("Differences from the baseline", header, rows, note)
+
+
+def baselines(arms: list[Arm], verdicts: list[Verdict], ceilings: list[Arm], metric: str) -> Table:
+    name, rows = METRICS[metric], []
+    for arm, verdict in zip(arms, verdicts, strict=True):
+        if arm.is_baseline and (rise := verdict.final_rise) and rise.low is not None:
+            whole = ", ".join(points(each.final(metric)) for each in ceilings if each.bounds(arm))
+            levels = [points(arm.final(metric)), whole or "not run"]
+            rows.append(
+                [arm.label, *levels, difference(rise), "yes" if rise.sign > 0 else "not clearly"]
+            )
+    header = [
+        "Baseline",
+        f"Final {name}",
+        "With all labels",
+        "Rise in the last third",
+        "Still rising",
+    ]
+    note = "In points. Where the baseline has stopped rising, more labels buy little, "
+    note += "and a saving says little."
+    return Table("The baseline at its end", header, rows, note)
+
+
+def classes(verdicts: list[Verdict], metric: str) -> list[Table]:
+    """One for each strategy."""
+    name, tables = METRICS[metric], []
+    header = ["Class", "Test boxes", "Baseline's boxes", "Boxes bought"]
+    header += [f"Baseline's {name}", name, "Difference"]
+    for each in _with_intervals(verdicts):
+        rows = [
+            [
+                label,
+                *(f"{boxes:,.0f}" for boxes in (of.test_boxes, of.baseline_bought, of.bought)),
+                *map(points, (of.baseline_ap, of.ap)),
+                difference(of.difference),
+            ]
+            for label, of in each.classes.items()
+        ]
+        title = f"By class: {each.label} against {each.baseline}"
+        note = f"The final models, in points. {_intervals([each])}"
+        tables.append(Table(title, header, rows, note))
+    return tables
+
+
+def results(verdicts: list[Verdict], metric: str) -> Table:
+    header = ["Strategy", "Seeds", "Final AP50", "Final AP", "Images", "Boxes"]
     header += [f"Area by {cost}" for cost in _costs(verdicts)] + ["Compute (s)"]
     rows = [
         [
@@ -44,13 +138,16 @@ def results(verdicts: list[Verdict]) -> Table:
             str(len(verdict.seeds)),
             _level(verdict.final_ap50, 100, 1),
             _level(verdict.final_ap, 100, 1),
+            _level(verdict.final_images),
             _level(verdict.final_boxes),
             *(_level(verdict.area.get(cost), 100, 1) for cost in _costs(verdicts)),
             _level(verdict.compute_seconds),
         ]
         for verdict in verdicts
     ]
-    return Table(header, rows)
+    name = METRICS[metric]
+    note = f"Mean ± standard deviation over seeds. AP is in points, and areas are of {name}."
+    return Table("Over the seeds", header, rows, note)
 
 
 def models(arms: list[Arm]) -> Table:
@@ -66,7 +163,10 @@ def models(arms: list[Arm]) -> Table:
         ]
         for arm in arms
     ]
-    return Table(["Model", "AP50", "AP75", "Parameters (M)", "Forward (ms)", "Scoring (ms)"], rows)
+    header = ["Model", "AP50", "AP75", "Parameters (M)", "Forward (ms)", "Scoring (ms)"]
+    note = "Times are for one image, from its file or its stored features. Forward is one pass "
+    note += "of one model, to its detections. Scoring is all that the strategy does."
+    return Table("Final models", header, rows, note)
 
 
 def _scoring_seconds(run: Run) -> float:
@@ -75,15 +175,26 @@ def _scoring_seconds(run: Run) -> float:
     return sum(cycle.seconds.score for cycle in run.cycles[1:]) / scored
 
 
-def by_images(arms: list[Arm]) -> Table:
-    """AP50 at each number of labelled images."""
-    cells: dict[tuple[str, int], list[float]] = defaultdict(list)
+def by_budget(arms: list[Arm], metric: str) -> list[Table]:
+    """AP after each batch, in one table for each unit of budget."""
+    units: dict[str, dict[str, dict[float, list[float]]]] = defaultdict(dict)
     for arm in arms:
-        for cycle in (cycle for run in arm.runs for cycle in run.cycles):
-            cells[arm.label, cycle.images].append(100 * cycle.evaluation.overall.ap50)
-    counts = sorted({images for _, images in cells})
-    rows = [[arm.label, *(_spread(cells[arm.label, n]) for n in counts)] for arm in arms]
-    return Table(["AP50 by images", *(f"{n:,}" for n in counts)], rows)
+        acquire, cells = arm.runs[0].settings["acquire"], defaultdict(list)
+        unit = acquire.get("unit", "images")
+        for run in arm.runs:
+            budgets, ap = curve(run, "images", metric)
+            if unit != "images":  # each run spends a little more or less than its budget
+                budgets = acquire["first"] + acquire["batch"] * np.arange(len(ap))
+            for budget, each in zip(budgets.tolist(), ap.tolist(), strict=True):
+                cells[budget].append(100 * each)
+        units[unit][arm.label] = cells
+    tables = []
+    for unit, found in units.items():
+        columns = sorted({budget for each in found.values() for budget in each})
+        rows = [[label, *(_spread(of[n]) for n in columns)] for label, of in found.items()]
+        header = ["Strategy", *(f"{budget:,.10g}" for budget in columns)]
+        tables.append(Table(f"{METRICS[metric]} in points, by the budget in {unit}", header, rows))
+    return tables
 
 
 def _spread(values: list[float]) -> str:
@@ -92,41 +203,21 @@ def _spread(values: list[float]) -> str:
     return f"{statistics.mean(values):.1f} ± {statistics.stdev(values):.1f}"
 
 
-def differences(verdicts: list[Verdict]) -> Table:
-    """Each strategy's difference from random, with its interval."""
-    header = ["Strategy", *(f"Area by {cost}" for cost in _costs(verdicts))]
-    header += [f"{cost.capitalize()} to reach random's AP50" for cost in _costs(verdicts)]
-    header += ["Compute (s)"]
-    rows = [
-        [
-            verdict.label,
-            *(_difference(verdict.area.get(cost), 100, 1) for cost in _costs(verdicts)),
-            *(
-                _difference(verdict.needed.get(cost)) if verdict.needed else _unreached(verdict)
-                for cost in _costs(verdicts)
-            ),
-            _difference(verdict.compute_seconds),
-        ]
-        for verdict in verdicts
-        if verdict.final_ap50.against_random
+def _with_intervals(verdicts: list[Verdict]) -> list[Verdict]:
+    return [
+        each for each in verdicts if each.baseline != each.label and each.paired_seeds >= MIN_SEEDS
     ]
-    return Table(header, rows)
 
 
-def details(verdict: Verdict) -> str:
-    """The numbers behind a verdict, as sentences."""
-    seconds = verdict.compute_seconds
-    if not seconds.against_random:
-        first = f", first reached with {_needed(verdict)}" if verdict.needed else ""
-        return f"Final AP50 {100 * verdict.final_ap50.mean:.1f} points{first}."
-    areas = [f"{_difference(m, 100, 1)} by {cost}" for cost, m in verdict.area.items()]
-    if verdict.needed:
-        reach = f"It reached random's final AP50 with {_needed(verdict)}."
-    else:
-        reach = f"Random's final AP50 was {_unreached(verdict)}."
-    compute = f"Compute: {seconds.mean:,.0f} s, {seconds.against_random.mean:+,.0f} s on random."
-    area = f"Points of AP50 against random: {' and '.join(areas)}. " if areas else ""
-    return f"{area}{reach} {compute}"
+def _intervals(verdicts: list[Verdict]) -> str:
+    both = all(each.covers_test_images for each in verdicts)
+    return (
+        f"Brackets hold 95% intervals over the seeds {'and the test images' if both else 'only'}."
+    )
+
+
+def _against(measure: Measure | None) -> Difference | None:
+    return measure.against_random if measure else None
 
 
 def _costs(verdicts: list[Verdict]) -> list[str]:
@@ -134,22 +225,20 @@ def _costs(verdicts: list[Verdict]) -> list[str]:
     return ["images", "boxes", "money"] if priced else ["images", "boxes"]
 
 
-def _needed(verdict: Verdict) -> str:
-    return " and ".join(f"{verdict.needed[cost].mean:,.0f} {cost}" for cost in ("images", "boxes"))
-
-
 def numbers(verdicts: list[Verdict]) -> pd.DataFrame:
-    """Both tables unrounded, one measure a row."""
-    rows = []
+    """The verdicts unrounded, one measure a row, with AP and shares as fractions of 1."""
+    rows: list[tuple[str | float | None, ...]] = []
     for v in verdicts:
-        names = ("final_ap50", "final_ap", "final_boxes", "compute_seconds")
+        names = ("final_ap50", "final_ap", "final_images", "final_boxes", "compute_seconds")
         measures = {name: getattr(v, name) for name in names}
         measures |= {f"area_by_{cost}": measure for cost, measure in v.area.items()}
-        measures |= {f"{cost}_to_reach_random": measure for cost, measure in v.needed.items()}
         for name, m in measures.items():
-            d = m.against_random
-            against = (d.mean, d.low, d.high) if d else (None,) * 3
+            against = astuple(m.against_random) if m.against_random else (None,) * 3
             rows.append((v.label, name, m.mean, m.deviation, *against))
+        for cost, saved in v.savings.items():
+            rows.append((v.label, f"{cost}_saved", None, None, saved.mean, saved.low, saved.high))
+        for name, change in v.classes.items():
+            rows.append((v.label, f"class: {name}", change.ap, None, *astuple(change.difference)))
     columns = ["mean", "deviation", "difference", "low", "high"]
     table = pd.DataFrame(rows, columns=["strategy", "measure", *columns])
     return table.astype(dict.fromkeys(columns, float))
@@ -160,17 +249,3 @@ def _level(measure: Measure | None, scale: float = 1, digits: int = 0) -> str:
         return MISSING
     given = [value for value in (measure.mean, measure.deviation) if value is not None]
     return " ± ".join(f"{scale * value:,.{digits}f}" for value in given)
-
-
-def _difference(measure: Measure | None, scale: float = 1, digits: int = 0) -> str:
-    if measure is None or (d := measure.against_random) is None:
-        return MISSING
-    given = [value for value in (d.mean, d.low, d.high) if value is not None]
-    mean, *ends = (f"{scale * value:+z,.{digits}f}" for value in given)
-    return f"{mean} ({' to '.join(ends)})" if ends else mean
-
-
-def _unreached(verdict: Verdict) -> str:
-    return (
-        f"not reached in {verdict.paired_seeds - verdict.reached} of {verdict.paired_seeds} seeds"
-    )

@@ -19,6 +19,7 @@ class Results:
     ceilings: list[Arm] = field(default_factory=list)  # trained on the whole pool
     difficulty: pd.Series | None = None  # AP50 by pool image, hardest first
     galleries: dict[str, pictures.Gallery] = field(default_factory=dict)  # by arm's label
+    metric: str = "ap50"  # of the curves and the verdict
 
 
 def sections(results: Results) -> dict[str, list[Drawing]]:
@@ -28,7 +29,7 @@ def sections(results: Results) -> dict[str, list[Drawing]]:
     rated = [] if results.difficulty is None else [results.difficulty]
     return {
         "Learning curves": [
-            partial(curves.learning_curves, arms, results.ceilings, cost)
+            partial(curves.learning_curves, arms, results.ceilings, cost, results.metric)
             for cost in costs([arm.runs[0] for arm in arms])
         ],
         "Final models": [

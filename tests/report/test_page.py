@@ -61,7 +61,7 @@ def test_every_figure_is_a_png_a_pdf_and_a_csv(folder):
 
 def test_the_numbers_behind_the_figures(folder):
     cost = pd.read_csv(folder / "cost.csv", index_col="strategy")
-    assert cost.loc["'" + FORMULA].tolist() == pytest.approx([100 * (0.48 / 0.46 - 1), 0], abs=1e-4)
+    assert cost.loc["'" + FORMULA].tolist() == pytest.approx([2, 2, 2, 0, 0, 0], abs=1e-4)
     # Each run's first batch is the ten hardest images, and the first of 8 bins holds 13.
     first = pd.read_csv(folder / "difficulty.csv").query("strategy == 'random' and cycle == 0")
     assert first["selected"].tolist() == [10] + [0] * 7
@@ -71,6 +71,15 @@ def test_the_numbers_behind_the_figures(folder):
         stored["comparisons"],
         stored["strategies"][0]["ranges"]["images"],
     ) == (3, 4, [10, 30])
+
+
+def test_the_page_says_what_was_run_and_how_the_baseline_ends(folder):
+    page = html.unescape((folder / "index.html").read_text("utf-8"))
+    assert "faster_rcnn, backbone tiny, weights none" in page
+    assert "train.lr</th><td>0.007" in page and "data.path" not in page
+    assert "With all labels: 80.0." in page
+    assert "still rising at its end: +15.0 (+12.5 to +17.5) points" in page
+    assert "The intervals cover the seeds only" in page
 
 
 def test_names_stay_text_in_the_page(folder):

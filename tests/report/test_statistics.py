@@ -3,8 +3,8 @@ import pytest
 from pytest import approx
 
 from aldet.report.arms import group
-from aldet.report.results_table import details, differences
-from aldet.report.statistics import area, common_range, cost_to_reach, paired
+from aldet.report.results_table import differences
+from aldet.report.statistics import area, common_range, paired
 from aldet.report.verdicts import judge
 from benchmarks.false_verdicts import false_verdict_rate
 from benchmarks.made_up import made_up_run
@@ -30,7 +30,6 @@ def test_a_batch_without_boxes_adds_no_area():
 def test_nothing_is_extrapolated():
     assert common_range([CURVE, (CURVE[0] + 5, CURVE[1])]) == (5, 20)
     assert common_range([CURVE, (CURVE[0] + 20, CURVE[1])]) is None
-    assert [cost_to_reach(CURVE, target) for target in (0.1, 0.5, 0.7)] == [0, approx(7.5), None]
 
 
 def test_intervals_match_a_table_of_students_t():
@@ -52,7 +51,7 @@ def test_a_gain_that_costs_boxes_is_called_so():
     found = verdicts(*runs)
     assert found["greedy"].words == "Better than random per image; worse than random per box."
     assert found["same"].words == "No clear difference from random per image and per box."
-    assert found["greedy"].needed["images"].mean == approx(27.45)
+    assert found["greedy"].images_saved.needed == approx(27.45)
 
 
 def test_too_few_seeds_or_no_baseline_give_no_verdict():
@@ -62,15 +61,15 @@ def test_too_few_seeds_or_no_baseline_give_no_verdict():
     bald = verdicts(*runs)["bald"]
     assert bald.words.startswith("No verdict is possible")
     assert bald.area["images"].against_random.low is None
+    assert differences([bald], "ap50", 2).rows == []  # no difference is shown without an interval
 
 
-def test_a_target_missed_in_one_seed_gives_no_number():
-    runs = [made_up_run("random", seed, [0.1, 0.5]) for seed in range(3)]
-    runs += [made_up_run("bald", seed, [0.1, last]) for seed, last in enumerate([0.9, 0.9, 0.4])]
-    bald = verdicts(*runs)["bald"]
-    assert bald.needed == {}
-    assert "not reached in 1 of 3 seeds" in details(bald)
-    assert "not reached in 1 of 3 seeds" in differences([bald]).rows[0]
+def test_the_test_images_widen_an_interval_by_what_the_seeds_share():
+    shared, own = np.array([1.0, -1, 1, -1]), np.array([[1.0, 1, -1, -1], [1, -1, -1, 1], [0] * 4])
+    seeds_only, deviation = 4.303 / 3**0.5, (4 / 3) ** 0.5
+    assert paired([1, 2, 3], resampled=own).high == approx(2 + seeds_only, abs=1e-3)
+    both = paired([1, 2, 3], resampled=own + shared)
+    assert both.high == approx(2 + np.hypot(seeds_only, 1.96 * deviation), abs=1e-3)
 
 
 @pytest.mark.parametrize(("strategies", "seeds"), [(1, 3), (3, 5)])

@@ -125,11 +125,29 @@ def compare(
     sweep: Annotated[
         list[str] | None, typer.Option(help="A setting that may differ, such as train.lr.")
     ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            help="The baseline: a strategy, or one variant, such as 'random, train.lr=0.01'.",
+            show_default="random",
+        ),
+    ] = None,
+    metric: Annotated[str, typer.Option(help="To judge by: ap50, or ap for COCO's AP.")] = "ap50",
+    records: Annotated[
+        Path | None, typer.Option(help="Compare the runs recorded in this folder. Needs no study.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder to write metrics/ and plots/ in.")] = Path(),
 ) -> None:
-    """Compare experiments with random: metrics/comparison.json and plots/comparison."""
-    from aldet.commands.compare import run_compare
+    """Compare strategies, and say what each saves: metrics/comparison.json, plots/comparison."""
+    from aldet.commands.compare import Question, compare_experiments, compare_records
 
-    run_compare(_study_folder(), names or [], current, sweep or [])
+    question = Question(names or [], sweep or [], metric.lower(), against)
+    if records is None:
+        compare_experiments(_study_folder(), question, current, out)
+    elif current:
+        raise AldetError("--current is for a study's experiments. With --records, name the runs.")
+    else:
+        compare_records(records, question, out)
 
 
 def prune(

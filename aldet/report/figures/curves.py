@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from aldet.report.arms import BASELINE, Arm, cost_of, curve
+from aldet.report.arms import METRICS, Arm, cost_of, curves
 from aldet.report.figures.chart import Chart, new_figure, panels
 from aldet.report.published import published_curve
 
@@ -13,29 +13,31 @@ MOST_IN_ONE_PANEL = 5
 MARKERS = "osD^v"
 
 
-def learning_curves(arms: list[Arm], ceilings: list[Arm], cost: str) -> Chart:
-    title, xlabel = f"AP50 by labelled {cost}", f"Labelled {cost}"
+def learning_curves(arms: list[Arm], ceilings: list[Arm], cost: str, metric: str = "ap50") -> Chart:
+    name = METRICS[metric]
+    title, xlabel = f"{name} by labelled {cost}", f"Labelled {cost}"
     if cost == "money":
-        title, xlabel = "AP50 by the cost of labelling", "Money spent"
-    ylabel = f"AP50 on the {arms[0].runs[0].settings['evaluate']['split']} split"
+        title, xlabel = f"{name} by the cost of labelling", "Money spent"
+    ylabel = f"{name} on the {arms[0].runs[0].settings['evaluate']['split']} split (points)"
     if len(arms) <= MOST_IN_ONE_PANEL:
-        figure = new_figure(title, arms, 5.8, 4.2)
+        figure = new_figure(title, arms, 5.8, 4.6)
         ax = figure.subplots()
         for arm, marker in zip(arms, MARKERS, strict=False):
-            _draw(ax, arm, cost, marker)
-        _draw_ceilings(ax, ceilings)
-        ax.legend(loc="lower right")
+            _draw(ax, arm, cost, metric, marker)
+        _draw_ceilings(ax, ceilings, metric)
+        longest = max(map(len, ax.get_legend_handles_labels()[1]))
+        figure.legend(loc="outside lower center", ncols=max(1, 72 // (longest + 8)))
         ax.set(xlabel=xlabel, ylabel=ylabel)
     else:  # many bands in one panel hide each other
-        shown = [arm for arm in arms if arm.strategy != BASELINE] or arms
+        shown = [arm for arm in arms if not arm.is_baseline] or arms
         figure, axes = panels(title, shown, 1.8)
         for arm, ax in zip(shown, axes, strict=True):
-            if (random := arm.baseline(arms)) and random is not arm:
-                _draw(ax, random, cost, "")
-            _draw_ceilings(ax, [each for each in ceilings if _bounds(each, arm)])
+            if (baseline := arm.baseline(arms)) and baseline is not arm:
+                _draw(ax, baseline, cost, metric, "o" if baseline.colour == arm.colour else "")
+            _draw_ceilings(ax, [each for each in ceilings if each.bounds(arm)], metric)
             if ax is axes[0] and ax.lines:
                 ax.legend(loc="lower right", fontsize=8)
-            _draw(ax, arm, cost, "")
+            _draw(ax, arm, cost, metric, "")
             ax.xaxis.set_major_locator(MaxNLocator(3))
         figure.supxlabel(xlabel)
         figure.supylabel(ylabel)
@@ -59,7 +61,7 @@ def learning_curves(arms: list[Arm], ceilings: list[Arm], cost: str) -> Chart:
         for arm in arms
         for images, ap50 in zip(*published_curve(arm.runs[0]), strict=True)
     ]
-    if quoted and cost == "images":
+    if quoted and (cost, metric) == ("images", "ap50"):
         table = pd.concat([table, pd.DataFrame(quoted)])
         caption += " Dashed lines are quoted from Choi et al. 2021, who took random, entropy, "
         caption += "core-set and LLAL from Yoo and Kweon 2019."
@@ -69,23 +71,19 @@ def learning_curves(arms: list[Arm], ceilings: list[Arm], cost: str) -> Chart:
     return Chart(f"curve-{cost}", caption, figure, table)
 
 
-def _draw(ax: Axes, arm: Arm, cost: str, marker: str) -> None:
-    cycles = min(len(run.cycles) for run in arm.runs)  # a target may end some seeds early
-    curves = np.array([np.array(curve(run, cost))[:, :cycles] for run in arm.runs])
-    spent, ap50 = curves[:, 0].mean(axis=0), curves[:, 1]
-    ax.fill_between(spent, ap50.min(axis=0), ap50.max(axis=0), color=arm.colour, alpha=0.13, lw=0)
-    ax.plot(spent, ap50.mean(axis=0), color=arm.colour, marker=marker, ms=4, label=arm.label)
-    if cost == "images" and (quoted := published_curve(arm.runs[0]))[0]:
-        ax.plot(*quoted, "--", color=arm.colour, linewidth=1, label=f"{arm.label} (quoted)")
+def _draw(ax: Axes, arm: Arm, cost: str, metric: str, marker: str) -> None:
+    seeds = curves(arm.runs, cost, metric)
+    spent, ap = seeds.cost.mean(axis=0), 100 * seeds.ap
+    ax.fill_between(spent, ap.min(axis=0), ap.max(axis=0), color=arm.colour, alpha=0.13, lw=0)
+    ax.plot(spent, ap.mean(axis=0), color=arm.colour, marker=marker, ms=4, label=arm.label)
+    images, quoted = published_curve(arm.runs[0])
+    if quoted and (cost, metric) == ("images", "ap50"):
+        points, label = 100 * np.array(quoted), f"{arm.label} (quoted)"
+        ax.plot(images, points, "--", color=arm.colour, linewidth=1, label=label)
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.grid(True)
 
 
-def _bounds(ceiling: Arm, arm: Arm) -> bool:
-    """A ceiling's variant leaves out the swept settings that concern only the budget."""
-    return {*ceiling.variant.split(", ")} <= {"", *arm.variant.split(", ")}
-
-
-def _draw_ceilings(ax: Axes, ceilings: list[Arm]) -> None:
+def _draw_ceilings(ax: Axes, ceilings: list[Arm], metric: str) -> None:
     for ceiling in ceilings:
-        ax.axhline(ceiling.final_ap50, color="#666666", linestyle=":", label=ceiling.label)
+        ax.axhline(100 * ceiling.final(metric), color="#666666", linestyle=":", label=ceiling.label)
