@@ -24,6 +24,8 @@ from aldet.datasets.raw import (
 
 # In the tasks that we write: the image's path within the pool, and the digests of it and its copy.
 POOL_NAME, DIGESTS = "aldet_image", "aldet_digests"
+COPY = "aldet_copy"  # in a task whose image was uploaded: the file, as in round1/images/a.jpg
+OURS = "aldet_"  # how all such fields begin
 SHAPES = ("rectanglelabels", "rectangle", "polygonlabels", "polygon")
 
 
@@ -61,6 +63,13 @@ class _Annotation(msgspec.Struct):
     was_cancelled: bool = False
     ground_truth: bool = False
     updated_at: str | None = None
+    parent_prediction: Any = None
+    lead_time: Any = None  # seconds in the editor
+
+    @property
+    def is_label(self) -> bool:
+        """The action Create Annotations From Predictions makes some that nobody has opened."""
+        return not self.was_cancelled and not (self.parent_prediction and self.lead_time is None)
 
 
 class _Task(msgspec.Struct):
@@ -69,21 +78,32 @@ class _Task(msgspec.Struct):
     annotations: list[_Annotation] | None = None
 
 
+def is_label(annotation: dict[str, Any]) -> bool:
+    """Whether a person submitted it."""
+    return msgspec.convert(annotation | {"result": None}, _Annotation).is_label
+
+
 def read_label_studio(path: Path, notes: Notes) -> Iterator[RawFrame]:
     with reading(path):
         content = read_json(path, list[msgspec.Raw] | dict[str, msgspec.Raw])
         records = content if isinstance(content, list) else [read_json(path, msgspec.Raw)]
-        submitted = []
+        by_image: dict[str | int, tuple[str, dict[str, Any], _Annotation]] = {}
         for number, record in enumerate(records, 1):
             task = decode_record(record, _Task, "task", number)
-            done = [each for each in task.annotations or [] if not each.was_cancelled]
+            done = [each for each in task.annotations or [] if each.is_label]
             if not done:
                 notes.left_out["tasks that were skipped or not submitted"] += 1
                 continue
             notes.left_out["older annotations of the same task"] += len(done) - 1
             latest = max(reversed(done), key=lambda a: (a.ground_truth, a.updated_at or ""))
             which = f"the task at position {number}" if task.id is None else f"task {task.id}"
-            submitted.append((which, task.data, latest.result or []))
+            image = str(task.data.get(DIGESTS) or "").partition(" ")[0] or number
+            if image in by_image:  # a task that corrects an earlier one
+                notes.left_out["earlier labels of images that were labelled again"] += 1
+                if (latest.updated_at or "") < (by_image[image][2].updated_at or ""):
+                    continue
+            by_image[image] = which, task.data, latest
+        submitted = [(which, data, each.result or []) for which, data, each in by_image.values()]
         tags = {each.to_name for _, _, results in submitted for each in results if each.is_shape}
         for which, data, results in submitted:
             try:
@@ -101,9 +121,10 @@ def _frames(
     choices = {r.from_name: ", ".join(r.value.choices) for r in rest if r.type == "choices"}
     notes.left_out["results that are not boxes, such as points"] += len(rest) - len(choices)
     urls = {key: _file_name(value) for key, value in data.items() if isinstance(value, str)}
-    images = [key for key, url in urls.items() if stem(url) != url.rpartition("/")[2]]
-    attributes = {key: value for key, value in data.items() if key not in (*images, DIGESTS)}
-    for key, tag in _image_tags([key for key in images if key != POOL_NAME], urls, tags).items():
+    fields = [key for key in data if not key.startswith(OURS)]
+    files = {key for key, url in urls.items() if stem(url) != url.rpartition("/")[2]}
+    attributes = {key: data[key] for key in fields if key not in files}
+    for key, tag in _image_tags([key for key in fields if key in files], urls, tags).items():
         shapes = [each for each in results if each.is_shape and tag in (None, each.to_name)]
         boxes = [_box(shape, results) for shape in shapes]
         notes.left_out["regions without a class"] += boxes.count(None)
@@ -115,7 +136,7 @@ def _frames(
             image_attributes(attributes | choices),
             size=declared_size(first.original_width, first.original_height),
             fractions=True,
-            alias=urls[key],
+            alias=urls.get(COPY) or urls[key],
             digests=tuple(urls.get(DIGESTS, "").split()),
         )
 

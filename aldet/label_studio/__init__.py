@@ -1,0 +1,1 @@
+"""Sending batches to a Label Studio server, and fetching their labels."""
