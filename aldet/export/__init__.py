@@ -1,0 +1,1 @@
+"""Merging the labels of all rounds into one data set to train on."""
