@@ -8,21 +8,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from aldet.acquisition.strategies import find_strategy
+from aldet.datasets.classes import match_classes
 from aldet.datasets.detections import DetectionOptions
-from aldet.datasets.raw import ClassNumbers, ImageIds, Notes, RowLayout
+from aldet.datasets.frames import closing_videos
+from aldet.datasets.raw import ClassNumbers, ImageIds, RowLayout
 from aldet.datasets.recognise import RawData
 from aldet.detectors.predict import detect
 from aldet.labelling import detected
 from aldet.labelling.batch import Batch
 from aldet.labelling.boxes import named_boxes
-from aldet.labelling.classes import settle_classes
-from aldet.labelling.defaults import MIN_CONFIDENCE, NEAR
+from aldet.labelling.classes import settle_classes, standing_classes
+from aldet.labelling.defaults import FPS, MIN_CONFIDENCE, MIN_GAP, NEAR
 from aldet.labelling.detected import Detected
-from aldet.labelling.exclusions import exclude_known
+from aldet.labelling.exclusions import exclude_frames, exclude_known
 from aldet.labelling.filling import fill
 from aldet.labelling.folder import earlier_batches, local_files_url, new_folder, write_batch
 from aldet.labelling.labelled import TrainingSet, labels_digest, read_rounds, training_set
 from aldet.labelling.models import ModelChoice, get_model
+from aldet.labelling.named_classes import named_classes
+from aldet.labelling.notes import Listener, LiveNotes
 from aldet.labelling.pool import Pool, list_pool
 from aldet.labelling.ranking import Scorer, rank
 from aldet.labelling.staging import refuse_existing, staged
@@ -45,6 +49,8 @@ def score(
     pool: Place,
     *,
     labels: Places = (),
+    classes: Places = (),
+    fps: float = FPS,
     detections: Place | None = None,
     model: Place | None = None,
     detector: Place | None = None,
@@ -65,14 +71,15 @@ def score(
     )
     choice = _choice(model, detector, params, plugin, class_map, seed)
     scorer = Scorer(strategy, choice, _path(detections), reading)
-    notes = Notes()
-    folder, rounds, _ = _open(pool, labels, image_folders, {}, NEAR, notes)
-    rounds, declared = settle_classes(rounds, [], reading.class_map, notes)
+    notes, named = LiveNotes(), named_classes(classes)
+    rounds = read_rounds(_paths(labels), _paths(image_folders), {}, _place(pool), notes)
+    rounds, declared = settle_classes(rounds, [], reading.class_map, notes, named)
+    folder, _ = _open(pool, fps, rounds, {}, NEAR, MIN_GAP, notes)
     # Only a detector can estimate boxes, and a strategy that asks none has no use for them.
     asks_model = find_strategy(strategy or "recommended").utility.asks_model
     by_boxes = asks_model and (labels or model or detections or not strategy)
     budget = SCORED_BY_BOXES if by_boxes else SCORED_BY_IMAGES
-    with tempfile.TemporaryDirectory() as work:
+    with tempfile.TemporaryDirectory() as work, closing_videos():
         ranking = rank(scorer, folder, rounds, declared, budget, notes, Path(work), None)
     return ranking.scores
 
@@ -87,6 +94,8 @@ def select(
     price_image: float = 0,
     price_box: float = 0,
     labels: Places = (),
+    classes: Places = (),
+    fps: float = FPS,
     detections: Place | None = None,
     model: Place | None = None,
     detector: Place | None = None,
@@ -101,32 +110,40 @@ def select(
     rows: RowLayout | None = None,
     earlier: Places | None = None,
     near: float = NEAR,
+    min_gap: float = MIN_GAP,
     min_confidence: float = MIN_CONFIDENCE,
     image_url: str | None = None,
     seed: int = 0,
+    on_note: Listener | None = None,
 ) -> Batch:
     """Write the next batch to the new folder `out`, for `images`, `boxes` or `money`.
 
     `earlier` are the batches already handed out: by default, those beside `out`.
+    `on_note` is called with each of the batch's notes as it arises.
     """
     budget = _budget(images, boxes, money, Prices(price_image, price_box))
     if not (0 <= near <= 1 and 0 <= min_confidence <= 1):
         raise AldetError("--near and --min-confidence must be from 0 to 1.")
+    if not 0 <= min_gap < math.inf:
+        raise AldetError("--min-gap must be 0 seconds or more.")
     reading = DetectionOptions(
         class_map or {}, _path(detector_classes), class_numbers, image_ids, rows
     )
     choice = _choice(model, detector, params, plugin, class_map, seed)
     scorer = Scorer(strategy, choice, _path(detections), reading)
-    notes, out = Notes(), Path(out).expanduser().resolve()
+    notes, out = LiveNotes(listener=on_note), Path(out).expanduser().resolve()
     batches = earlier_batches(out, None if earlier is None else _paths(earlier), notes)
-    with new_folder(out, Path(pool).expanduser().resolve()) as (scratch, work):
-        folder, rounds, known = _open(pool, labels, image_folders, batches, near, notes)
-        rounds, declared = settle_classes(rounds, [*batches.values()], reading.class_map, notes)
+    before = list(batches.values())
+    named = standing_classes(named_classes(classes), before)
+    with new_folder(out, _place(pool)) as (scratch, work), closing_videos():
+        rounds = read_rounds(_paths(labels), _paths(image_folders), batches, _place(pool), notes)
+        rounds, declared = settle_classes(rounds, before, reading.class_map, notes, named)
+        folder, known = _open(pool, fps, rounds, batches, near, min_gap, notes)
         trained = scratch / "model.safetensors"
         ranking = rank(scorer, folder, rounds, declared, budget, notes, work, trained)
         picks, passed = fill(folder, ranking, known, near, budget, min_confidence)
         if not picks:
-            raise _nothing_left(pool)
+            raise _nothing_left(pool, folder)
         skipped = folder.skipped + [each for each in passed if each.reason != LOOKALIKE]
         put_last = sum(each.reason == LOOKALIKE for each in passed)
         notes.assumed["images look like another, and went to the end of the order"] = put_last
@@ -136,10 +153,11 @@ def select(
             declared.names or ranking.offered,
             picks,
             skipped,
-            notes.lines(),
+            notes.tell(),
             labels=[labels_digest(data) for data in rounds],
             class_ids=declared.ids,
             scale=folder.scale,
+            named_classes=list(match_classes(named.names, declared.names, {}).values()),
         )
         url = image_url.rstrip("/") + "/" if image_url else local_files_url(out)
         write_batch(scratch, batch, folder, url)
@@ -151,6 +169,8 @@ def predict(
     out: Place,
     *,
     labels: Places = (),
+    classes: Places = (),
+    fps: float = FPS,
     model: Place | None = None,
     detector: Place | None = None,
     params: Place | None = None,
@@ -160,34 +180,49 @@ def predict(
     format: str | None = None,
     save_model: Place | None = None,
     seed: int = 0,
+    on_note: Listener | None = None,
 ) -> Detected:
     """Write the detections in every image of `pool` to the new file or folder `out`."""
     choice = _choice(model, detector, params, plugin, class_map, seed)
-    notes, out, keep = Notes(), Path(out).expanduser().resolve(), _path(save_model)
+    notes, named = LiveNotes(listener=on_note), named_classes(classes)
+    out, keep = Path(out).expanduser().resolve(), _path(save_model)
     as_yolo = detected.output_format(out, format) == "yolo"
-    if not labels and not model:
-        raise AldetError("Give --labels to train a model, or a trained one as --model.")
+    if named.names and not (labels or model or detector):
+        choice = replace(choice, model=choice.pretrained)
+    if not labels and not choice.model:
+        raise AldetError(
+            "Give --labels to train a model, or a trained one as --model, or --classes that the "
+            "pretrained detector knows."
+        )
     if keep:
         detected.check_model_file(keep.resolve(), out)
-    with staged(out) as (scratch, work):
-        folder = list_pool(Path(pool).expanduser(), notes)
+    with staged(out) as (scratch, work), closing_videos():
+        rounds = read_rounds(_paths(labels), _paths(image_folders), {}, _place(pool), notes)
+        rounds, declared = settle_classes(rounds, [], choice.class_map, notes, named)
+        folder = list_pool(Path(pool).expanduser(), fps, notes)
         if as_yolo:
             detected.check_yolo_names(folder.paths)
-        rounds = read_rounds(_paths(labels), _paths(image_folders), {}, folder.root, notes)
-        rounds, declared = settle_classes(rounds, [], choice.class_map, notes)
-        labelled = TrainingSet.empty() if model else training_set(rounds, declared.names, notes)
+        labelled = TrainingSet.empty()
+        if not choice.model:
+            labelled = training_set(rounds, declared.names, notes)
         for image in labelled.images.images:
             folder.widen_scale(image.scale)
         images = folder.readable()
         labelled = replace(labelled, images=folder.on_scale(labelled.images))
         needing_nothing = find_strategy("random")
-        used, classes = get_model(
+        notes.tell()
+        used, own = get_model(
             choice, needing_nothing, labelled, images, declared.names, notes, work
         )
+        if unknown := [name for name in own.names if name not in own.known]:
+            notes.left_out[f"classes that the model does not know: {', '.join(unknown)}"] = len(
+                unknown
+            )
+        notes.tell()
         pairs = zip(detect(used, images, choice.scratch(work)), images.images, strict=True)
-        boxes = [named_boxes(classes.detections(d), classes.names, image) for d, image in pairs]
+        boxes = [named_boxes(own.detections(d), own.names, image) for d, image in pairs]
         found = Detected(
-            images.images, boxes, classes.names, declared.ids, folder.skipped, notes.lines()
+            images.images, boxes, own.names, declared.ids, folder.skipped, notes.tell()
         )
         (detected.write_yolo if as_yolo else detected.write_coco)(scratch, found)
         if keep:
@@ -231,24 +266,30 @@ def _budget(images: int | None, boxes: int | None, money: float | None, prices: 
 
 def _open(
     pool: Place,
-    labels: Places,
-    image_folders: Places,
+    fps: float,
+    rounds: list[RawData],
     batches: dict[Path, Batch],
     near: float,
-    notes: Notes,
-) -> tuple[Pool, list[RawData], Known]:
-    """The pool without what is labelled or handed out, the labels, and the images of both."""
-    folder = list_pool(Path(pool).expanduser(), notes)
-    rounds = read_rounds(_paths(labels), _paths(image_folders), batches, folder.root, notes)
-    labelled = [frame.path for data in rounds for frame in data.frames if frame.path]
-    known = exclude_known(folder, labelled, batches, resaved=near > 0)
+    min_gap: float,
+    notes: LiveNotes,
+) -> tuple[Pool, Known]:
+    """The pool without what is labelled or handed out, and the images that are."""
+    folder = list_pool(Path(pool).expanduser(), fps, notes)
+    labelled = [frame for data in rounds for frame in data.frames]
+    known = exclude_known(folder, [f.path for f in labelled if f.path], batches, resaved=near > 0)
+    exclude_frames(folder, known, (frame.name for frame in labelled), min_gap)
     if not folder.paths:
-        raise _nothing_left(pool)
-    return folder, rounds, known
+        raise _nothing_left(pool, folder)
+    return folder, known
 
 
-def _nothing_left(pool: Place) -> AldetError:
-    return AldetError(f"Every image in {pool} is labelled, handed out or unreadable. Add images.")
+def _nothing_left(pool: Place, folder: Pool) -> AldetError:
+    remedy = "Add images or videos, or lower --min-gap." if folder.frames else "Add images."
+    return AldetError(f"Every image in {pool} is labelled, handed out or unreadable. {remedy}")
+
+
+def _place(pool: Place) -> Path:
+    return Path(pool).expanduser().resolve()
 
 
 def _path(place: Place | None) -> Path | None:

@@ -14,7 +14,7 @@ BROWSERS_SHOW = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 
 @dataclass(frozen=True)
 class Pick:
-    image: str  # its path within the pool
+    image: str  # its path within the pool, or a frame's name
     width: int
     height: int
     score: float | None
@@ -22,6 +22,8 @@ class Pick:
     boxes: list[RawBox]  # the pre-labels
     signature: bytes  # a thumbnail, by which later rounds know its lookalikes
     digest: str = ""  # of the pool's file, by which they know its copies
+    video: str | None = None  # the path within the pool of the video that it is a frame of
+    seconds: float | None = None  # into that video
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Batch:
     labels: list[str] = field(default_factory=list)  # digests of the labels that it started from
     class_ids: dict[str, int] = field(default_factory=dict)  # of the classes that the labels number
     scale: Scale | None = None  # of its images of over 8 bits
+    named_classes: list[str] = field(default_factory=list)  # by --classes, now or in earlier rounds
 
 
 def copy_names(batch: Batch) -> list[str]:

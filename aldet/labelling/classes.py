@@ -1,6 +1,5 @@
-"""The classes of a round: those of the labels and of earlier batches, without likely typos."""
+"""The classes of a round: those of the labels, --classes and earlier batches, without typos."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -13,13 +12,17 @@ from aldet.round.copies import name_before_upload
 
 
 def settle_classes(
-    rounds: list[RawData], batches: Sequence[Batch], class_map: Mapping[str, str], notes: Notes
+    rounds: list[RawData],
+    batches: Sequence[Batch],
+    class_map: Mapping[str, str],
+    notes: Notes,
+    named: ClassList | None = None,
 ) -> tuple[list[RawData], ClassList]:
     """The labels with their typos dealt with, and the one list of classes.
 
-    The list is empty if nothing is declared or labelled yet.
+    `named` is from --classes. The list is empty if nothing is named, declared or labelled yet.
     """
-    offered = _offered(rounds, batches)
+    offered = _offered(rounds, batches, standing_classes(named, batches))
     lists = [each for each in (offered, *(data.classes for data in rounds)) if each.names]
     every = ClassList.merged(lists)
     declared = offered.names or [name for data in rounds[:1] for name, _ in data.notes.declared]
@@ -49,23 +52,43 @@ def settle_classes(
     return rounds, replace(every, ids={n: every.ids[n] for n in every.names if n in every.ids})
 
 
+def standing_classes(named: ClassList | None, batches: Sequence[Batch]) -> ClassList:
+    """Those of --classes, or else of the last round that had any: the one with the most labels."""
+    if named and named.names:
+        return named
+    having = [batch for batch in reversed(batches) if batch.named_classes]
+    if not having:
+        return ClassList.of([], [])
+    last = max(having, key=lambda batch: len(batch.labels))
+    return ClassList.of([(name, last.class_ids.get(name)) for name in last.named_classes], [])
+
+
 def as_labels(classes: ClassList) -> list[RawData]:
     """The list as labels without images, for `read_detections` to match a detector's names to."""
     declared = [(name, classes.ids.get(name)) for name in classes.names]
     return [RawData("classes", [], Notes(declared=declared))] if declared else []
 
 
-def _offered(rounds: list[RawData], batches: Sequence[Batch]) -> ClassList:
-    """What earlier batches offered to annotators, unless the user's own list replaces it."""
+def _offered(rounds: list[RawData], batches: Sequence[Batch], named: ClassList) -> ClassList:
+    """The named classes and what earlier batches offered, unless the labels have their own list.
+
+    That list replaces the batches', and comes before the named classes.
+    """
     declaring = [data for data in rounds if data.notes.declared]
-    if not all(any(_is_export(data, batch) for batch in batches) for data in declaring):
+    own = [data for data in declaring if not any(_is_export(data, batch) for batch in batches)]
+    if own:
         batches = []
     if declaring or not rounds:  # a batch made without labels has only a detector's classes
         batches = [batch for batch in batches if batch.labels]
-    every = ClassList.merged([ClassList(b.classes, b.class_ids, Counter()) for b in batches])
+    pairs = [pair for data in own[:1] for pair in data.notes.declared] if named.names else []
+    pairs += [(name, named.ids.get(name)) for name in named.names]
+    for batch in batches:  # a class that is no longer named stays only if the labels have it
+        pairs += [
+            (n, batch.class_ids.get(n)) for n in batch.classes if n not in batch.named_classes
+        ]
     used = [name for data in rounds[:1] for name in data.classes.names]
-    spelt = match_classes(every.names, used, {})  # the labels' spelling counts
-    return ClassList.of([(spelt.get(name, name), every.ids.get(name)) for name in every.names], [])
+    spelt = match_classes([name for name, _ in pairs], used, {})  # the labels' spelling counts
+    return ClassList.of([(spelt.get(name, name), number) for name, number in pairs], [])
 
 
 def _is_export(data: RawData, batch: Batch) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 import msgspec
 import numpy as np
 
+from aldet.datasets.frames import Frame
 from aldet.datasets.locate import folded
 from aldet.datasets.raw import RawBox
 from aldet.labelling.exports import coco_data_set
@@ -20,7 +21,7 @@ CLASS_FILE = "classes.txt"
 
 @dataclass(frozen=True)
 class Detected:
-    images: list[Image]  # each `id` is a path within the pool
+    images: list[Image]  # each `id` is a path within the pool, or a frame's name
     boxes: list[list[RawBox]]  # of each image, best first
     classes: list[str]
     class_ids: dict[str, int]  # of the classes that the labels number
@@ -62,7 +63,11 @@ def check_yolo_names(images: Iterable[str]) -> None:
 def write_coco(path: Path, found: Detected) -> None:
     pairs = zip(found.images, found.boxes, strict=True)
     frames = [(image.id, image.width, image.height, boxes) for image, boxes in pairs]
-    path.write_bytes(msgspec.json.encode(coco_data_set(frames, found.classes, found.class_ids)))
+    content = coco_data_set(frames, found.classes, found.class_ids)
+    for entry, image in zip(content["images"], found.images, strict=True):
+        if isinstance(image, Frame):
+            entry |= {"video": image.file, "seconds": image.seconds}
+    path.write_bytes(msgspec.json.encode(content))
 
 
 def write_yolo(folder: Path, found: Detected) -> None:

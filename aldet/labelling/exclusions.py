@@ -1,14 +1,19 @@
 """Keeping the images that are labelled or handed out from being selected again."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from aldet.datasets.frames import moment_named
 from aldet.datasets.pixels import UNREADABLE, file_digest
 from aldet.labelling.batch import Batch, copy_names
 from aldet.labelling.pool import MOST_CHECKED, Pool
+from aldet.labelling.spreading import nearest
 from aldet.round.copies import Known, Seen
 from aldet.round.exclusions import HANDED_OUT, LABELLED, look_at_all
+
+NEIGHBOUR = "close in time to an earlier frame"
 
 
 def exclude_known(
@@ -39,6 +44,31 @@ def exclude_known(
     return known
 
 
+def exclude_frames(pool: Pool, known: Known, labelled: Iterable[str], gap: float) -> None:
+    """Skip the frames that are labelled or handed out, and those within `gap` seconds of one.
+
+    A frame is known by its name, which holds its video's digest and its time, or by its bytes.
+    `labelled` are the names in the labels, whose images may be lost.
+    """
+    if not pool.frames:
+        return
+    named = [(name, LABELLED) for name in labelled]
+    named += [(image.full_name, image.reason) for image in known.images]
+    earlier: dict[str, dict[float, tuple[str, str]]] = defaultdict(dict)  # by clip and time
+    for name, reason in named:
+        if moment := moment_named(name):
+            earlier[moment[0]].setdefault(round(moment[1], 3), (name, reason))
+    for frame in pool.frames.values():
+        if same := known.by_digest.get(frame.digest):
+            earlier[frame.clip].setdefault(frame.seconds, (same.full_name, same.reason))
+    times = {clip: sorted(moments) for clip, moments in earlier.items()}
+    for frame in pool.frames.values():
+        time = nearest(times.get(frame.clip, []), frame.seconds)
+        if abs(time - frame.seconds) <= gap:
+            name, reason = earlier[frame.clip][time]
+            pool.skip(frame.id, reason if time == frame.seconds else NEIGHBOUR, name)
+
+
 def _handed_out(folder: Path, batch: Batch, labelled: set[Path]) -> Iterator[Seen]:
     for pick, name in zip(batch.picks, copy_names(batch), strict=True):
         copy = folder / "images" / name
@@ -53,11 +83,12 @@ def _suspects(pool: Pool, known: Known) -> list[str]:
     """Of a large pool, those that share a name or a file size. The rest wait for their turn."""
     if not known.images:
         return []
-    if len(pool.paths) <= MOST_CHECKED:
-        return list(pool.paths)
+    files = {name: path for name, path in pool.paths.items() if name not in pool.frames}
+    if len(files) <= MOST_CHECKED:
+        return list(files)
     sizes = {image.path.stat().st_size for image in known.images if image.path}
     suspects = []
-    for name, path in pool.paths.items():
+    for name, path in files.items():
         with suppress(OSError):  # a broken link
             if known.namesakes(name) or path.stat().st_size in sizes:
                 suspects.append(name)

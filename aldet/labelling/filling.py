@@ -1,5 +1,6 @@
 """Filling a batch from an order, up to the budget."""
 
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -25,14 +26,18 @@ def fill(
     """Take the best images until the next would exceed the budget. Also those passed over."""
     picks: list[Pick] = []
     passed: list[Skip] = []
-    order = lookalikes_last(ranking.scores, pool.paths, known, near, passed, pool.open)
+    order = lookalikes_last(
+        ranking.scores, pool.paths, known, near, passed, pool.open, pool.seen_frames
+    )
     offered = (
         (pool.open(seen.name), seen.signature, len(passed)) for seen in islice(order, budget.images)
     )
     spent = 0.0
     while chunk := list(islice(offered, budget.images or PREDICTED_AT_ONCE)):
         shown = pool.on_scale(ImageSet(pool.root, [image for image, _, _ in chunk]))
-        for (image, mark, passed_before), found in zip(chunk, ranking.predict(shown), strict=True):
+        predicted = ranking.predict(shown)
+        for image, mark, passed_before in chunk:
+            found = predicted.get(image.id)
             expected = None if found is None else _expected_boxes(found)
             spent += float(expected_cost(budget.prices, expected or 0))
             if spent > budget.amount + 1e-9:
@@ -43,7 +48,10 @@ def fill(
                 return picks, passed[:passed_before]
             boxes = [box for box in found or [] if (box.score or 0) >= min_confidence]
             size, score = (image.width, image.height), ranking.scores[image.id]
-            picks.append(Pick(image.id, *size, score, expected, boxes, mark, image.digest))
+            pick = Pick(image.id, *size, score, expected, boxes, mark, image.digest)
+            if frame := pool.frames.get(image.id):
+                pick = replace(pick, video=frame.file, seconds=frame.seconds)
+            picks.append(pick)
     return picks, passed
 
 

@@ -55,6 +55,9 @@ def write_batch(folder: Path, batch: Batch, pool: Pool, url: str) -> None:
     ]
     columns = ["image", "rank", "score", "expected_boxes", "pre_labels"]
     table = pd.DataFrame(rows, columns=columns).astype({"score": float, "expected_boxes": float})
+    if pool.frames:
+        table["video"] = [pick.video or "" for pick in batch.picks]
+        table["seconds"] = [f"{pick.seconds:.3f}" if pick.video else "" for pick in batch.picks]
     write_csv(table, folder / "selected.csv")
     write_csv(
         pd.DataFrame(batch.skipped, columns=["image", "reason", "detail"]), folder / "skipped.csv"
@@ -76,24 +79,30 @@ def local_files_url(out: Path) -> str:
 
 def _copy_images(folder: Path, batch: Batch, pool: Pool) -> list[str]:
     """Returns the digests of each image and its copy."""
-    digests = []
-    for pick, name in zip(batch.picks, copy_names(batch), strict=True):
+    digests = {}
+    named = zip(batch.picks, copy_names(batch), strict=True)
+    for pick, name in sorted(named, key=lambda pair: pair[0].image):  # frames in order of time
         source, copy = pool.root / pick.image, folder / name
         copy.parent.mkdir(parents=True, exist_ok=True)
+        if frame := pool.frames.get(pick.image):
+            copy.write_bytes(frame.read(pool.root))
+            source = copy
         # A browser would show 10 or 12 bits in a 16-bit file as nearly black.
-        if copy.suffix == source.suffix and not pool.open(pick.image).scale:
+        elif copy.suffix == source.suffix and not pool.open(pick.image).scale:
             shutil.copyfile(source, copy)
         else:
             Image.fromarray(pixels.load(source, [pick.width, pick.height], batch.scale)).save(copy)
-        digests.append(" ".join(dict.fromkeys(map(pixels.file_digest, (source, copy)))))
-    return digests
+        digests[pick.image] = " ".join(dict.fromkeys(map(pixels.file_digest, (source, copy))))
+    return [digests[pick.image] for pick in batch.picks]
 
 
 def _draw_sheets(folder: Path, batch: Batch, pool: Path) -> None:
-    tiles = [
-        Tile(pool / pick.image, pick.width, f"{rank}. {pick.image}", pick.boxes, batch.scale)
-        for rank, pick in enumerate(batch.picks, 1)
-    ]
+    tiles = []
+    for rank, (pick, copy) in enumerate(zip(batch.picks, copy_names(batch), strict=True), 1):
+        path, caption = pool / pick.image, pick.image
+        if pick.video:
+            path, caption = folder / "images" / copy, f"{pick.seconds:.1f} s of {pick.video}"
+        tiles.append(Tile(path, pick.width, f"{rank}. {caption}", pick.boxes, batch.scale))
     title = f"Chosen by {batch.method}. Any boxes are a model's predictions."
     for page, first in enumerate(range(0, len(tiles), SHEET_SIZE)[:MOST_SHEETS], 1):
         name = "contact-sheet.jpg" if page == 1 else f"contact-sheet-{page}.jpg"

@@ -12,8 +12,10 @@ from aldet.acquisition.strategies import Strategy
 from aldet.datasets.classes import match_classes
 from aldet.datasets.raw import Notes
 from aldet.detectors.families import FAMILIES, find_family, model_section
+from aldet.detectors.fewshot.settings import FewShotSettings
 from aldet.detectors.model import Model, detector_for
 from aldet.detectors.sizing import DataProfile
+from aldet.detectors.synonyms import known_classes
 from aldet.labelling.labelled import TrainingSet
 from aldet.records.errors import AldetError, first_few
 from aldet.records.images import ImageSet
@@ -61,6 +63,13 @@ class ModelChoice:
         """The folder of the file that model.weights may name."""
         return (self.params or Path()).parent / "weights"
 
+    @property
+    def pretrained(self) -> str | None:
+        """The detector that serves before there are labels: the default detector's prior."""
+        usual = FewShotSettings.model_fields["prior"].default
+        name: str | None = getattr(self.settings.model, "prior", usual) if self.settings else usual
+        return name
+
     def scratch(self, work: Path) -> Scratch:
         return Scratch(work, self.settings.train.processes if self.settings else 1)
 
@@ -83,6 +92,23 @@ def get_model(
     boxes = f"{len(labelled.labels.boxes):,} boxes"
     notes.assumed[f"images with {boxes} trained the model"] = len(labelled.images)
     return model, ModelClasses.same(model.classes)
+
+
+def get_pretrained(
+    choice: ModelChoice, strategy: Strategy, declared: list[str]
+) -> tuple[Model, ModelClasses] | None:
+    """The pretrained detector, if it knows any of the `declared` classes."""
+    match_classes([], declared, choice.class_map)
+    if not choice.pretrained:
+        return None
+    model = _as_it_is(choice.pretrained, choice, strategy)
+    mapping = {
+        **getattr(choice.settings and choice.settings.model, "class_map", {}),
+        **choice.class_map,
+    }
+    if not known_classes(model.classes, declared, mapping):
+        return None
+    return model, ModelClasses.of(model.classes, declared, mapping, Notes())
 
 
 def _as_it_is(name: str, choice: ModelChoice, strategy: Strategy) -> Model:
@@ -138,7 +164,8 @@ def _announce(seconds: float | None, job: TrainingJob, pool: ImageSet) -> None:
     if seconds is None:
         return
     parts = [f"training on {len(job.images):,} images"] if job.images else []
-    parts += [f"predicting {len(pool):,} images"] if pool else []
+    doing = "predicting" if job.images else "computing the embeddings of"
+    parts += [f"{doing} {len(pool):,} images"] if pool else []
     duration = f"about {seconds / 60:.0f} minutes" if seconds > 90 else "a minute or so"
     print(f"{' and '.join(parts).capitalize()} will take {duration}.", flush=True)
 

@@ -1,6 +1,5 @@
 """A pool in order of preference, by a file of detections, a model, or the pictures alone."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,13 +9,15 @@ from aldet.datasets.classes import ClassList
 from aldet.datasets.detections import DetectionOptions
 from aldet.datasets.raw import Notes, RawBox
 from aldet.datasets.recognise import RawData
-from aldet.detectors.model import FOR_AP
+from aldet.detectors.model import FOR_AP, Model
 from aldet.detectors.protocol import Predictor
 from aldet.labelling.boxes import named_boxes
 from aldet.labelling.from_file import DetectionFile
 from aldet.labelling.labelled import TrainingSet, counted_boxes, training_set
-from aldet.labelling.models import ModelChoice, get_model
+from aldet.labelling.models import ModelChoice, get_model, get_pretrained
+from aldet.labelling.notes import LiveNotes
 from aldet.labelling.pool import MOST_CHECKED, Pool
+from aldet.labelling.spreading import spread
 from aldet.records.budget import Budget
 from aldet.records.errors import AldetError, first_few
 from aldet.records.evidence import Need
@@ -25,6 +26,9 @@ from aldet.round.checks import check_selection
 from aldet.round.model_classes import ModelClasses
 from aldet.round.ordering import ranked
 from aldet.round.scoring import Measured, Scoring
+from aldet.runtime.progress import track
+
+MOST_LISTED = 80  # classes in a note: all of COCO's
 
 
 @dataclass(frozen=True)
@@ -53,12 +57,17 @@ class Ranking:
     source: Predictor | None  # of pre-labels and costs
     classes: ModelClasses  # of the source
 
-    def predict(self, images: ImageSet) -> Iterator[list[RawBox] | None]:
+    def predict(self, images: ImageSet) -> dict[str, list[RawBox]]:
+        """Each image's boxes by its name. Without a detector, it is empty."""
         if not self.source:
-            yield from [None] * len(images)
-            return
-        for image, seen in zip(images.images, self.source.evidence(images, FOR_AP), strict=True):
-            yield named_boxes(self.classes.detections(seen.samples[0]), self.classes.names, image)
+            return {}
+        images = images.only(sorted(images.ids))  # so that a video is read forwards
+        found = track(self.source.evidence(images, FOR_AP), "making pre-labels", len(images))
+        names = self.classes.names
+        return {
+            image.id: named_boxes(self.classes.detections(seen.samples[0]), names, image)
+            for image, seen in zip(images.images, found, strict=True)
+        }
 
 
 def rank(
@@ -67,7 +76,7 @@ def rank(
     rounds: list[RawData],
     declared: ClassList,
     budget: Budget,
-    notes: Notes,
+    notes: LiveNotes,
     work: Path,
     keep: Path | None,
 ) -> Ranking:
@@ -78,8 +87,8 @@ def rank(
     if choice.detector and not rounds:
         raise AldetError("--detector needs --labels to train on. Give a trained one as --model.")
     by_picture = utility.needs == Need.PICTURE and budget.images is not None
-    source: Predictor | None = None
-    method = None
+    source: Predictor | None = None  # of the evidence that the strategy reads
+    pretrained, method = None, None
     if scorer.detections:
         all_opened = len(pool.paths) <= MOST_CHECKED or Need.PICTURE in utility.needs
         images = pool.readable() if all_opened else pool.unopened()
@@ -90,9 +99,19 @@ def rank(
         classes = ModelClasses.same(file.classes)
         offered = list(dict.fromkeys([*file.declared, *file.classes]))
     elif not given and (not rounds or by_picture):
-        strategy = _without_detector(scorer.strategy, budget)
+        strategy = find_strategy(scorer.strategy or "diversity")
+        # A backbone that has learnt no class still gives embeddings.
+        reads_boxes = strategy.utility.of_detector not in Need.EMBEDDING
+        if declared.names and not rounds:
+            served = strategy if reads_boxes else find_strategy("random")
+            pretrained = get_pretrained(choice, served, declared.names)
+            _tell_known(declared.names, pretrained[1].known if pretrained else [], notes)
+        if not pretrained and (reads_boxes or budget.images is None):
+            raise _no_detector(strategy, budget)
         images, classes, offered = pool.readable(), ModelClasses.same([]), []
-        if strategy.utility.asks_model:
+        if pretrained and reads_boxes:
+            source, classes = pretrained
+        elif strategy.utility.asks_model:
             source, _ = get_model(choice, strategy, labelled, images, [], notes, work)
     else:
         images = pool.readable()
@@ -100,13 +119,17 @@ def rank(
             labelled = training_set(rounds, declared.names, notes)
             labelled = replace(labelled, images=pool.on_scale(labelled.images))
         predicted = images if utility.asks_model else images.only([])
+        notes.tell()
         source, classes = get_model(
             choice, strategy, labelled, predicted, declared.names, notes, work
         )
         offered = classes.names
+        new = [name for name in declared.names if not declared.boxes[name]]
+        _tell_known(new, classes.known if choice.model else _known_to_prior(source), notes)
         if keep and not choice.model:
             source.checkpoint.save(keep)
 
+    notes.tell()
     labels = labelled.labels.all_targets() or counted_boxes(rounds, classes.names)
     now = Round(budget, max(1, len(classes.names)), labels, choice.seed)
     matched = None if classes.unchanged else classes
@@ -114,6 +137,9 @@ def rank(
     scored = scoring.score(images, labelled.images, now)
     order = scoring.run_selector(scored, images, now) if isinstance(scored, Measured) else scored
     scores = ranked(images.ids, order, choice.selection, choice.seed)
+    scores = spread(scores, pool.frames, now.count)
+    if pretrained:
+        source, classes = pretrained
     detects = scorer.detections or classes.names
     return Ranking(method or strategy.name, scores, offered, source if detects else None, classes)
 
@@ -133,12 +159,28 @@ def _method_of_file(
     return "random" if blind else strategy.name
 
 
-def _without_detector(name: str | None, budget: Budget) -> Strategy:
-    """A backbone that has learnt no class still gives embeddings."""
-    strategy = find_strategy(name or "diversity")
-    if budget.images is None or strategy.utility.of_detector not in Need.EMBEDDING:
-        what = strategy.name if budget.images else "scores or a budget in boxes"
-        raise AldetError(
-            f"It takes a detector to give {what}. Add --labels, --model or --detections."
-        )
-    return strategy
+def _no_detector(strategy: Strategy, budget: Budget) -> AldetError:
+    what = strategy.name if budget.images else "scores or a budget in boxes"
+    return AldetError(
+        f"It takes a detector to give {what}. Add --labels, --model or --detections, or --classes "
+        "with a class that the pretrained detector knows."
+    )
+
+
+def _known_to_prior(model: Model) -> list[str]:
+    """The classes that the default detector's prior helps with. Other detectors have no prior."""
+    trust = model.checkpoint.config.get("trust", [])
+    return [name for name, share in zip(model.classes, trust, strict=False) if share]
+
+
+def _tell_known(new: list[str], known: list[str], notes: LiveNotes) -> None:
+    """Which of the classes without a labelled box get pre-labels all the same."""
+    if helped := [name for name in new if name in known]:
+        notes.tell(f"Pre-labels from the pretrained detector: {_listed(helped)}")
+    if others := [name for name in new if name not in known]:
+        notes.tell(f"No pre-labels until some are labelled: {_listed(others)}")
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(names[:MOST_LISTED]) + more

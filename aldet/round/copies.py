@@ -29,7 +29,7 @@ class Seen:
     name: str
     signature: bytes
     digest: str  # of its bytes; empty if they are lost
-    path: Path | None  # None if its file is gone
+    path: Path | None  # None if its file is gone, or it is a frame of a video
     reason: str = ""  # why a copy of it is skipped
     batch: str = ""  # the one that handed it out
     scale: Scale | None = None  # its own, if it has over 8 bits
@@ -86,7 +86,7 @@ class Known:
         for other in suspects:
             # Of an old batch without its images, only the names and the signatures are left.
             by_record = not other.digest and other.name == image.name
-            if by_record or other.pixel_digest == image.pixel_digest:
+            if by_record or (image.path and other.pixel_digest == image.pixel_digest):
                 return other
         return None
 

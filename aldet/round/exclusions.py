@@ -29,23 +29,27 @@ def lookalikes_last(
     near: float,
     passed: list[Skip],
     check: Callable[[str], object] | None = None,
+    frames: Mapping[str, Seen] = {},
 ) -> Iterator[Seen]:
     """`order` without copies, and with each image that is `near` an earlier one at the end.
 
     Images are read only as they are asked for. Those passed over so far are added to `passed`,
     a lookalike with the reason LOOKALIKE. Each image that is yielded becomes `known`, unless
-    `check` finds it unreadable.
+    `check` finds it unreadable. `frames` are those of videos, which have no file to read.
     """
     waiting: list[str] = []
     signatures: dict[str, bytes] = {}  # by digest, so that copies of a file are decoded once
+
+    def read(name: str) -> Seen:
+        digest = file_digest(paths[name])
+        if digest not in signatures:
+            signatures[digest] = signature(paths[name])
+        return Seen(name, signatures[digest], digest, paths[name], DUPLICATE)
+
     for names, too_near in ((order, near), (waiting, 0.0)):
         for name in names:
-            path = paths[name]
             try:
-                digest = file_digest(path)
-                if digest not in signatures:
-                    signatures[digest] = signature(path)
-                image = Seen(name, signatures[digest], digest, path, DUPLICATE)
+                image = frames.get(name) or read(name)
                 if original := known.original_of(image):
                     passed.append(Skip(name, original.reason, original.full_name))
                     continue

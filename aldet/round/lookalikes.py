@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from aldet.datasets.pixels import thumbnail
 from aldet.records.boxes import Floats
@@ -13,6 +14,11 @@ FLAT = 2  # grey levels: an image with less variation than this is compared as i
 
 def signature(path: Path) -> bytes:
     return thumbnail(path, SIDE).tobytes()
+
+
+def picture_signature(picture: Image.Image) -> bytes:
+    """Of a picture that has no file. It is close to the signature that its file would have."""
+    return picture.convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR).tobytes()
 
 
 class Lookalikes:

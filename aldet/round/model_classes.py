@@ -54,6 +54,11 @@ class ModelClasses:
         )
 
     @property
+    def known(self) -> list[str]:
+        """The user's classes that the model has."""
+        return [name for index, name in enumerate(self.names) if index in self.target]
+
+    @property
     def unchanged(self) -> bool:
         return self.target == list(range(len(self.names)))
 

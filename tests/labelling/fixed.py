@@ -1,8 +1,8 @@
 """A detector without torch, which sees a car and a faint coach in every image that is not black."""
 
 import numpy as np
-from PIL import Image
 
+from aldet.datasets.pixels import load_image
 from aldet.detectors.protocol import Detector, OwnModelSettings
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.evidence import Detections, Evidence
@@ -34,5 +34,5 @@ class Fixed(Detector):
         boxes = np.array([[8.0, 4, 28, 20], [40, 10, 70, 30]])
         found = Detections(boxes, np.array([0, 1]), np.array([0.9, 0.002]))
         for image in images.images:
-            black = not Image.open(images.root / image.file).getbbox()
+            black = not load_image(images.root, image, [64, 64]).any()
             yield Evidence((found[: 0 if black else 2],))

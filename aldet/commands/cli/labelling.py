@@ -1,5 +1,6 @@
 """The commands of a labelling round."""
 
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,7 +16,7 @@ from aldet.commands.cli.options import (
     Rows,
     detection_options,
 )
-from aldet.labelling.defaults import MIN_CONFIDENCE, NEAR
+from aldet.labelling.defaults import FPS, MIN_CONFIDENCE, MIN_GAP, NEAR
 from aldet.records.errors import first_few
 
 Model = Annotated[
@@ -32,10 +33,17 @@ Params = Annotated[
 Plugin = Annotated[
     Path | None, typer.Option(help="A Python file with detectors or strategies of your own.")
 ]
+Classes = Annotated[
+    list[str] | None,
+    typer.Option(help="Your classes, as in car,bus, or a file of them. It needs no labels."),
+]
+Fps = Annotated[float, typer.Option(help="The frames to sample from each second of a video.")]
 
 
 def select(
-    pool: Annotated[Path, typer.Option(help="The folder of unlabelled images.")],
+    pool: Annotated[
+        Path, typer.Option(help="The folder of unlabelled images and videos, or one video.")
+    ],
     out: Annotated[Path, typer.Option(help="A new folder for the batch.")],
     images: Annotated[int | None, typer.Option(help="The budget, in images.")] = None,
     boxes: Annotated[int | None, typer.Option(help="Or the budget in estimated boxes.")] = None,
@@ -45,6 +53,8 @@ def select(
     labels: Annotated[
         list[Path] | None, typer.Option(help="Labels so far, to train on. Repeat for each round.")
     ] = None,
+    classes: Classes = None,
+    fps: Fps = FPS,
     detections: Annotated[
         Path | None, typer.Option(help="Select from this output of another detector.")
     ] = None,
@@ -66,6 +76,9 @@ def select(
     near: Annotated[
         float, typer.Option(help="Images closer than this to another go last; 0 for none.")
     ] = NEAR,
+    min_gap: Annotated[
+        float, typer.Option(help="Skip frames within this many seconds of an earlier round's.")
+    ] = MIN_GAP,
     min_confidence: Annotated[float, typer.Option(help="Of the pre-labels.")] = MIN_CONFIDENCE,
     image_url: Annotated[
         str | None, typer.Option(help="Where Label Studio finds the batch's images, if hosted.")
@@ -85,6 +98,8 @@ def select(
         price_image=price_image,
         price_box=price_box,
         labels=labels or [],
+        classes=classes or [],
+        fps=fps,
         detections=detections,
         model=model,
         detector=detector,
@@ -95,12 +110,12 @@ def select(
         **vars(reading),
         earlier=earlier,
         near=near,
+        min_gap=min_gap,
         min_confidence=min_confidence,
         image_url=image_url,
         seed=seed,
+        on_note=_print_note,
     )
-    for line in batch.notes:
-        print(line)
     for reason, count in Counter(skip.reason for skip in batch.skipped).items():
         print(f"Skipped: {count:,} {reason} (see skipped.csv)")
     cost = sum(pick.expected_boxes or 0 for pick in batch.picks)
@@ -110,12 +125,14 @@ def select(
 
 
 def predict(
-    pool: Annotated[Path, typer.Option(help="The folder of images.")],
+    pool: Annotated[Path, typer.Option(help="The folder of images and videos, or one video.")],
     out: Annotated[Path, typer.Option(help="A new .json file, or a new folder for YOLO text.")],
     labels: Annotated[
         list[Path] | None,
         typer.Option(help="Labels to train on; with --model, only their classes. Repeatable."),
     ] = None,
+    classes: Classes = None,
+    fps: Fps = FPS,
     model: Model = None,
     detector: Detector = None,
     params: Params = None,
@@ -130,13 +147,15 @@ def predict(
     ] = None,
     seed: int = 0,
 ) -> None:
-    """Detect the objects in a folder of images."""
+    """Detect the objects in a folder of images and videos."""
     from aldet import api
 
     found = api.predict(
         pool,
         out,
         labels=labels or [],
+        classes=classes or [],
+        fps=fps,
         model=model,
         detector=detector,
         params=params,
@@ -146,10 +165,16 @@ def predict(
         format=format,
         save_model=save_model,
         seed=seed,
+        on_note=_print_note,
     )
-    for line in found.notes:
-        print(line)
     if found.skipped:
         listed = first_few([f"{skip.image}: {skip.detail}" for skip in found.skipped])
-        print(f"Skipped: {len(found.skipped):,} unreadable images{listed}")
+        print(f"Skipped: {len(found.skipped):,} unreadable or repeated files{listed}")
     print(f"Wrote {sum(map(len, found.boxes)):,} detections in {len(found.images):,} images: {out}")
+
+
+def _print_note(line: str) -> None:
+    from tqdm import tqdm
+
+    tqdm.write(line)  # above a progress bar, if one is running
+    sys.stdout.flush()
