@@ -8,12 +8,12 @@ It knows nothing of real kernels, of NCCL, or of what other threads do.
 import inspect
 from collections import Counter
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 READS_A_VALUE = {"item", "tolist", "__bool__", "__int__", "__float__", "__index__"}
 SIZED_BY_VALUES = {"nonzero", "bincount", "unique", "masked_select", "nms"}
@@ -29,6 +29,9 @@ def pretend_cuda():
         "torch.cuda.is_available": lambda: True,
         "torch.cuda.is_bf16_supported": lambda **_: True,
         "torch.cuda.is_current_stream_capturing": lambda: False,
+        "torch.cuda.device_count": lambda: 1,
+        "torch.cuda.set_device": lambda _: None,
+        "torch.cuda.get_device_properties": lambda _: SimpleNamespace(name="", total_memory=2**30),
         "torch.accelerator.current_accelerator": lambda **_: None,
         "torch.Tensor.pin_memory": _pin,
         "torch.Generator": _Generator,
@@ -41,7 +44,14 @@ def pretend_cuda():
 
 
 def _tensors(*trees):
-    return [leaf for leaf in tree_leaves(trees) if isinstance(leaf, Tensor)]
+    """Every call passes through here, and torch's own `tree_leaves` takes several times as long."""
+    found = []
+    for tree in trees:
+        if isinstance(tree, Tensor):
+            found.append(tree)
+        elif isinstance(tree, (list, tuple, dict)):
+            found += _tensors(*(tree.values() if isinstance(tree, dict) else tree))
+    return found
 
 
 def _on_gpu(tensor):
@@ -83,8 +93,10 @@ class _Device(TorchFunctionMode):
             return call(*args, **kwargs)
         if name == "__get__":
             return self._attribute(call, args[0])
-        if name in ("to", "cpu", "cuda"):
-            return self._copy(*args, **kwargs) if name == "to" else self._copy(args[0], name)
+        if name in ("to", "type_as"):
+            return self._copy(*args, **kwargs)
+        if name in ("cpu", "cuda"):
+            return self._copy(args[0], name)
         gpu = self._check(name, args, kwargs)
         if (device := kwargs.pop("device", None)) is not None:
             gpu = torch.device(device).type == "cuda"

@@ -1,8 +1,9 @@
 """One pass over many images that can be resumed, and shared among processes."""
 
+import os
 import pickle
+import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -16,6 +17,7 @@ from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections, Evidence, Need, Request
 from aldet.records.images import Image, ImageSet
 from aldet.records.predictions import Predictions
+from aldet.runtime.ahead import ahead
 from aldet.runtime.journal import Journal, Values
 from aldet.runtime.processes import World, run_together
 from aldet.runtime.scratch import Scratch
@@ -91,16 +93,22 @@ def _record(
     """Processes take whole batches, since a batch's other images can change the rounding."""
     if own := batches[world.rank :: world.size]:
         shown = ImageSet(images.root, [images.images[index] for batch in own for index in batch])
-        journal.record(own, map(reduce, evidence_of(model, shown, request)), quiet=world.rank > 0)
+        found = evidence_of(model, shown, request)
+        # A GPU goes on to the next batch while another thread reduces the last.
+        values = ahead(reduce, found, lead=len(own[0])) if _uses_gpu() else map(reduce, found)
+        journal.record(own, values, quiet=world.rank > 0)
+
+
+def _uses_gpu() -> bool:
+    """Once the model is loaded. A detector without torch must not pay for importing it."""
+    return "torch" in sys.modules and sys.modules["torch"].cuda.is_available()
 
 
 def _pictures(images: ImageSet) -> Iterator[Floats]:
     def grey(image: Image) -> Floats:
         return load_image(images.root, image, PICTURE_SIZE) @ GREY
 
-    with ThreadPoolExecutor() as threads:
-        for start in range(0, len(images), PICTURES_AT_ONCE):
-            yield from threads.map(grey, images.images[start : start + PICTURES_AT_ONCE])
+    return ahead(grey, images.images, PICTURES_AT_ONCE, os.cpu_count() or 1)
 
 
 def _columns(evidence: Evidence) -> Values:

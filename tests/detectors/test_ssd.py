@@ -9,14 +9,17 @@ import torch
 from PIL import Image, ImageDraw
 from pytest import approx
 from torch.testing import assert_close
+from torchvision import tv_tensors
 from torchvision.models import vgg16
 from torchvision.models.detection import ssd300_vgg16
 from torchvision.models.detection._utils import SSDMatcher
 from torchvision.ops import box_iou
+from torchvision.transforms.v2 import RandomIoUCrop
 
 from aldet.datasets.examine import describe
 from aldet.datasets.raw import RawBox, RawFrame
 from aldet.detectors.model import Model, detector_for
+from aldet.detectors.networks.augment import Crop
 from aldet.detectors.networks.inputs import stream
 from aldet.detectors.networks.learning_loss import ranking_loss
 from aldet.detectors.ssd.evidence import SsdHeads
@@ -104,6 +107,22 @@ def test_a_batch_is_matched_as_torchvision_matches_each_image():
     assert not y[1].any() and len(offsets) == (y > 0).sum()
     for row in (0, 2):
         assert y[row].equal(SSDMatcher(0.5)(box_iou(objects[row], anchors)) + 1)
+
+
+@pytest.mark.parametrize("count", [0, 1, 6])
+def test_a_crop_is_torchvisions_and_uses_up_the_same_draws(count):
+    image, cropped = torch.zeros(3, 90, 140), 0
+    for seed in range(40):
+        torch.manual_seed(seed)
+        corners, found = 50 * torch.rand(count, 2), []
+        objects = torch.cat([corners, corners + 1 + 39 * torch.rand(count, 2)], dim=1)
+        objects = tv_tensors.BoundingBoxes(objects, format="XYXY", canvas_size=(90, 140))
+        for crop in (Crop(), RandomIoUCrop()):
+            torch.manual_seed(seed)
+            found.append((crop.make_params([image, objects]), torch.rand(1)))
+        assert_close(*found, rtol=0, atol=0)
+        cropped += bool(found[0][0])
+    assert cropped > 10 or not count
 
 
 # One anchor with two components, weighted 1/4 and 3/4. Their means are 0 and 2 with variance 1/2,

@@ -1,9 +1,12 @@
 """The two papers' augmentations."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 from torchvision import tv_tensors
+from torchvision.ops import box_iou
 from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as F
 
@@ -23,6 +26,45 @@ class Crop(v2.RandomIoUCrop):
         if crop:
             ignored = F.crop(ignored, crop["top"], crop["left"], crop["height"], crop["width"])
         return self.transform(image, crop), self.transform(objects, crop), ignored
+
+    def make_params(self, flat_inputs: list[Any]) -> dict[str, Any]:
+        """torchvision's crop from the same draws. Its loop over the trials keeps a GPU idle."""
+        image, objects = flat_inputs
+        while (least_iou := self.options[int(torch.randint(len(self.options), (1,)))]) < 1:
+            before = torch.get_rng_state()
+            drawn, crop = self._first_fit(image, objects.as_subclass(Tensor), least_iou)
+            torch.set_rng_state(before)
+            torch.rand(drawn, 2)  # only the trials that were reached use up their draws
+            if crop:
+                return crop
+        return {}
+
+    def _first_fit(
+        self, image: Tensor, objects: Tensor, least_iou: float
+    ) -> tuple[int, dict[str, Any]]:
+        """The pairs of numbers that the trials draw, and the crop if one of them fits.
+
+        A trial draws a size and, if its shape is allowed, a corner. Any pair may thus be a size,
+        so each is judged as one, with the next pair as its corner.
+        """
+        draws, whole = torch.rand(2 * self.trials, 2), torch.tensor(image.shape[:0:-1])
+        sizes = (whole * (self.min_scale + (self.max_scale - self.min_scale) * draws[:-1])).long()
+        corners = ((whole - sizes) * draws[1:]).long()
+        crops = torch.cat([corners, corners + sizes], dim=1).float()
+        centres = 0.5 * (objects[:, None, :2] + objects[:, None, 2:])
+        within = ((crops[:, :2] < centres) & (centres < crops[:, 2:])).all(dim=2)  # (N, pairs)
+        fits = (within & (box_iou(objects, crops) >= least_iou)).any(dim=0).tolist()
+        pair, aspects = 0, (sizes[:, 0] / sizes[:, 1]).tolist()
+        for _ in range(self.trials):
+            if not self.min_aspect_ratio <= aspects[pair] <= self.max_aspect_ratio:
+                pair += 1
+            elif not fits[pair]:
+                pair += 2
+            else:
+                (left, top), (width, height) = corners[pair].tolist(), sizes[pair].tolist()
+                crop = {"top": top, "left": left, "height": height, "width": width}
+                return pair + 2, crop | {"is_within_crop_area": within[:, pair]}
+        return pair, {}
 
 
 DISTORT = v2.RandomPhotometricDistort()

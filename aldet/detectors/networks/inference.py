@@ -14,7 +14,7 @@ from aldet.detectors.networks.views import VIEWS
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections, Evidence, Need, Request, View
 from aldet.records.images import Image, ImageSet
-from aldet.runtime.device import out_of_memory
+from aldet.runtime.device import fetched, out_of_memory
 
 
 class NetworkPredictor:
@@ -75,12 +75,11 @@ class NetworkPredictor:
     def _backbone_embeddings(self, bodies: list[Body], sizes: list[Size]) -> list[Evidence]:
         """All that a network without classes can give: its coarsest map's mean, without padding."""
         *_, coarsest = self.network.body.levels(bodies[0]).values()
-        stride, found = self.network.settings.strides[-1], []
+        stride, means = self.network.settings.strides[-1], []
         for level, size in zip(coarsest, sizes, strict=True):
             rows, columns = (-(-side // stride) for side in size)
-            mean = level[:, :rows, :columns].float().mean(dim=(1, 2))
-            found.append(Evidence(embedding=mean.cpu().numpy()))
-        return found
+            means.append(level[:, :rows, :columns].float().mean(dim=(1, 2)))
+        return [Evidence(embedding=mean.numpy()) for mean in fetched(means)]
 
 
 def _finite(body: Body) -> Body:

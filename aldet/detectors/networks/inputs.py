@@ -1,8 +1,6 @@
 """Feeding a network: images are decoded on other threads, one batch ahead."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, pairwise
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -12,6 +10,7 @@ from aldet.detectors.networks.backbones import Size
 from aldet.detectors.networks.network import Network
 from aldet.detectors.networks.settings import NetworkSettings
 from aldet.records.images import ImageSet
+from aldet.runtime.ahead import batches_ahead
 from aldet.runtime.device import best_device, pinned
 
 # A CPU is fastest while a batch's maps fit its cache; a GPU wants to be kept busy.
@@ -36,17 +35,14 @@ def pixels_of(network: Network, images: ImageSet, index: int, zoom: int = 1) -> 
 
 
 def stream(
-    network: Network, images: ImageSet, batches: Iterable[list[int]], zoom: int = 1
+    network: Network, images: ImageSet, batches: list[list[int]], zoom: int = 1
 ) -> Iterator[list[Tensor]]:
-    """Yield each batch as (3, h, w) uint8 images, at `zoom` times their size on the canvas."""
+    """Each batch as (3, h, w) uint8 images, at `zoom` times their size on the canvas."""
 
     def read(index: int) -> Tensor:
         return pinned(pixels_of(network, images, index, zoom))
 
-    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-        started = (threads.map(read, batch) for batch in chain(batches, [[]]))
-        for batch, _ in pairwise(started):  # looking at the next batch is what starts it
-            yield list(batch)
+    return batches_ahead(read, batches, torch.get_num_threads())
 
 
 def sizes_of(images: list[Tensor]) -> list[Size]:

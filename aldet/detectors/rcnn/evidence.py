@@ -11,6 +11,7 @@ from aldet.detectors.rcnn.decode import Proposals, decode_detections, decode_pro
 from aldet.detectors.rcnn.roi_align import Pyramid
 from aldet.detectors.rcnn.thinned import ThinnedBoxHead, ThinnedRpn, draw_masks, no_dropout
 from aldet.records.evidence import Detections, Evidence, Need, Request
+from aldet.runtime.device import fetched, sent
 
 if TYPE_CHECKING:
     from aldet.detectors.rcnn.network import Rcnn
@@ -57,22 +58,25 @@ class RcnnHeads:
             return level[..., :rows, :columns]
 
         def embedding(slot: int, size: Size) -> Tensor:
-            return real(levels[-1][slot], len(levels) - 1, size).float().mean(dim=(1, 2)).cpu()
+            return real(levels[-1][slot], len(levels) - 1, size).float().mean(dim=(1, 2))
 
         def centres(slot: int) -> Tensor:
             """A single bin of RoIAlign: the features around each detection's centre."""
-            boxes = torch.from_numpy(samples[0][slot].boxes).to(network.device)
+            boxes = sent(torch.from_numpy(samples[0][slot].boxes))
             own = Pyramid.of([level[slot, None] for level in levels], strides)
-            return own.pool(boxes[None], 1).flatten(1).cpu()
+            return own.pool(boxes[None], 1).flatten(1)
 
+        slots = range(len(sizes))
+        vectors = fetched(list(map(embedding, slots, sizes))) if Need.EMBEDDING in needs else None
+        features = fetched(list(map(centres, slots))) if Need.FEATURES in needs else None
         return [
             Evidence(
                 tuple(each[slot] for each in samples),
                 tuple(real(level[slot], i, size).numpy() for i, level in enumerate(maps)),
                 consensus=consensus[slot] if consensus else None,
-                embedding=embedding(slot, size).numpy() if Need.EMBEDDING in needs else None,
+                embedding=vectors[slot].numpy() if vectors else None,
                 loss=losses[slot] if losses else None,
-                features=centres(slot).numpy() if Need.FEATURES in needs else None,
+                features=features[slot].numpy() if features else None,
             )
             for slot, size in enumerate(sizes)
         ]

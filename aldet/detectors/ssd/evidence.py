@@ -1,6 +1,6 @@
 """SSD's evidence. All that lies before the first dropout runs once, however many the samples."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -11,12 +11,22 @@ from torchvision.ops import batched_nms
 from aldet.detectors.networks.backbones import Body, Size
 from aldet.detectors.ssd.heads import CODER
 from aldet.records.evidence import LEAST_CONFIDENCE, Detections, Evidence, Need, Request
+from aldet.runtime.device import fetched, sent
 
 if TYPE_CHECKING:
     from aldet.detectors.ssd.network import Ssd
 
 NMS_IOU = 0.45
 LEAST_FOR_AP = 0.01
+
+
+@dataclass(frozen=True)
+class Likely:
+    """The anchors of one image at which some class passes the threshold. They are on the host."""
+
+    p: Tensor  # (N, C)
+    located: Tensor  # offsets (N, 4), or else the raw outputs, of which only a few get decoded
+    anchors: Tensor  # (N, 4)
 
 
 class SsdHeads:
@@ -47,17 +57,19 @@ class SsdHeads:
             samples = max(len(each) for each in outputs)
             for sample in range(samples):
                 raw = torch.cat([each[min(sample, len(each) - 1)] for each in outputs], dim=1)
-                found = [self._add_sample(e, r, anchors) for e, r in zip(found, raw, strict=True)]
+                p = torch.stack([network.layout.split(each).probabilities() for each in raw])
+                found = list(map(self._add_sample, found, self._likely(p, raw, anchors)))
         if Need.FEATURES in needs:
-            found = [self._add_features(e, m) for e, m in zip(found, _fc7(first), strict=True)]
+            features = fetched(list(map(self._features, found, _fc7(first))))
+            found = [replace(e, features=f.numpy()) for e, f in zip(found, features, strict=True)]
         if Need.CONSENSUS in needs:
             votes = [self._mean_over_samples(outputs)]
             for peer, body in zip(self.peers, bodies[1:], strict=True):
                 theirs = _by_sample(peer.outputs(self.sampled_maps(peer, body)), images)
                 votes.append(self._mean_over_samples(theirs))
             p, offsets = (torch.stack(each).mean(dim=0) for each in zip(*votes, strict=True))
-            for slot in range(images):
-                _, detections = self._decode(p[slot], offsets[slot], anchors)
+            for slot, likely in enumerate(self._likely(p, offsets, anchors)):
+                _, detections = self._decode(likely)
                 found[slot] = replace(found[slot], consensus=detections)
         return found
 
@@ -79,21 +91,20 @@ class SsdHeads:
             maps: list[Tensor] = network.backbone(body, drop)
         return maps
 
-    def _add_features(self, evidence: Evidence, level: Tensor) -> Evidence:
+    def _features(self, evidence: Evidence, level: Tensor) -> Tensor:
+        """(N, D), at the centres of the first sample's detections."""
         height, width = self.network.canvas
-        boxes = torch.from_numpy(evidence.samples[0].boxes).to(level.device)
+        boxes = torch.from_numpy(evidence.samples[0].boxes)
         centres = (boxes[:, :2] + boxes[:, 2:]) / boxes.new_tensor([width, height]) - 1
-        sampled = F.grid_sample(level[None], centres[None, None], align_corners=False)
-        return replace(evidence, features=sampled[0, :, 0].T.cpu().numpy())
+        sampled = F.grid_sample(level[None], sent(centres)[None, None], align_corners=False)
+        return sampled[0, :, 0].T
 
-    def _add_sample(self, evidence: Evidence, raw: Tensor, anchors: Tensor) -> Evidence:
-        layout = self.network.layout
-        p = layout.split(raw).probabilities()
-        rows, found = self._decode(p, raw, anchors)
+    def _add_sample(self, evidence: Evidence, likely: Likely) -> Evidence:
+        rows, found = self._decode(likely)
         spreads = None
         if Need.SPREADS in self.needs:
-            classes = torch.from_numpy(found.classes).to(raw.device)
-            spreads = layout.split(raw[rows]).uncertainties(classes + 1).cpu().numpy()
+            mixtures = self.network.layout.split(likely.located[rows])
+            spreads = mixtures.uncertainties(torch.from_numpy(found.classes) + 1).numpy()
         return replace(evidence, samples=(*evidence.samples, found), spreads=spreads)
 
     def _mean_over_samples(self, outputs: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -102,29 +113,32 @@ class SsdHeads:
         p = torch.cat([each.probabilities().mean(dim=0) for each in mixtures], dim=1)
         return p, torch.cat([each.offsets().mean(dim=0) for each in mixtures], dim=1)
 
-    def _decode(self, p: Tensor, located: Tensor, anchors: Tensor) -> tuple[Tensor, Detections]:
-        """One image's detections, best first, and their anchors.
+    def _likely(self, p: Tensor, located: Tensor, anchors: Tensor) -> list[Likely]:
+        """From a batch's (B, A, ...). A GPU is waited for here, and not for each image."""
+        image, row = torch.where(p[..., 1:].amax(dim=2) > self.threshold)
+        counts = image.cpu().bincount(minlength=len(p)).tolist()
+        columns = fetched([p[image, row], located[image, row], anchors[row]])
+        return list(map(Likely, *(each.split(counts) for each in columns)))
 
-        `located` is offsets (A, 4), or else the raw outputs, of which only a few get decoded.
-        """
-        (likely,) = torch.where(p[:, 1:].amax(dim=1) > self.threshold)
-        scores, best = p[likely, 1:].topk(min(self.most, len(likely)), dim=0)
+    def _decode(self, likely: Likely) -> tuple[Tensor, Detections]:
+        """One image's detections, best first, and their rows of `likely`."""
+        scores, best = likely.p[:, 1:].topk(min(self.most, len(likely.p)), dim=0)
         rank, classes = torch.where(scores > self.threshold)
-        rows, scores = likely[best[rank, classes]], scores[rank, classes]
-        offsets = located[rows]
+        rows, scores = best[rank, classes], scores[rank, classes]
+        offsets = likely.located[rows]
         if offsets.shape[1] > 4:
             offsets = self.network.layout.split(offsets).offsets()
         height, width = self.network.canvas
-        boxes = CODER.decode(offsets, anchors[rows]).clamp(min=0)
+        boxes = CODER.decode(offsets, likely.anchors[rows]).clamp(min=0)
         boxes = boxes.minimum(boxes.new_tensor([width, height] * 2))
         (usable,) = torch.where((boxes[:, 2:] > boxes[:, :2]).all(dim=1))
         kept = usable[
             batched_nms(boxes[usable], scores[usable], classes[usable], NMS_IOU)[: self.most]
         ]
-        columns = boxes[kept], classes[kept], scores[kept], p[rows[kept]]
-        found = Detections(*(each.cpu().numpy() for each in columns))
+        columns = boxes[kept], classes[kept], scores[kept], likely.p[rows[kept]]
+        found = Detections(*(each.numpy() for each in columns))
         if Need.SUPPORT in self.needs:
-            found = found.supported_by(boxes[usable].cpu().numpy())
+            found = found.supported_by(boxes[usable].numpy())
         return rows[kept], found
 
 

@@ -75,6 +75,13 @@ class Yolo(Detector):
 
         return YoloPredictor(checkpoint, self.settings.image_size)
 
+    def device(self) -> str:
+        _require_ultralytics()
+        from aldet.detectors.yolo.trainer import precision
+        from aldet.runtime.device import describe_device
+
+        return describe_device(precision())
+
     def validate(self, train: YoloTraining) -> None:
         if train.frozen and self.settings.is_random:
             raise ValueError(

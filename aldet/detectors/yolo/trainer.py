@@ -17,9 +17,13 @@ from aldet.detectors.yolo.library import DetectionTrainer
 from aldet.detectors.yolo.network import checkpoint_of, long_side, with_head
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.errors import AldetError
-from aldet.runtime.device import best_device, compute_dtype
+from aldet.runtime.device import best_device, compute_dtype, out_of_memory
 from aldet.runtime.progress import track
 from aldet.training.job import TrainingJob
+
+
+def precision() -> str:
+    return "mixed" if best_device().type == "cuda" else "float32"
 
 
 def fine_tune(settings: ForeignSettings, start: Checkpoint, job: TrainingJob) -> Checkpoint:
@@ -31,6 +35,7 @@ def fine_tune(settings: ForeignSettings, start: Checkpoint, job: TrainingJob) ->
         with (
             job.scratch.place(job.identity) as place,
             tempfile.TemporaryDirectory(dir=place) as own,
+            out_of_memory("Lower train.batch or model.image_size."),
         ):
             _write_images(Path(own), job, side, head.row_classes)
             trainer = Trainer(network, job, side, Path(own).absolute())
@@ -71,7 +76,7 @@ class Trainer(DetectionTrainer):
             "project": str(folder),
             "device": "0" if gpu else "cpu",
             # Its check of float16 would download a model.
-            "amp": "bf16" if gpu and compute_dtype("mixed") == torch.bfloat16 else False,
+            "amp": "bf16" if compute_dtype(precision()) == torch.bfloat16 else False,
             "imgsz": side,
             "epochs": epochs,
             "batch": settings.batch,
