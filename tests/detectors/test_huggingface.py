@@ -54,6 +54,17 @@ def tiny(kind):
     return config(backbone_config=backbone, **PYRAMID), processor
 
 
+def saved(kind, root):
+    config, processor = tiny(kind)
+    torch.manual_seed(0)
+    network = hf.AutoModelForObjectDetection.from_config(config)
+    if kind == "yolos":  # they start at zero, which makes all its queries the same
+        torch.nn.init.normal_(network.vit.embeddings.detection_tokens)
+    network.save_pretrained(root / kind)
+    processor.save_pretrained(root / kind)
+    return root / kind
+
+
 @pytest.fixture(scope="module")
 def images(tmp_path_factory):
     return images_in(tmp_path_factory.mktemp("images"))
@@ -63,13 +74,7 @@ def images(tmp_path_factory):
 def folders(tmp_path_factory):
     root = tmp_path_factory.mktemp("models")
     for kind in ("rt_detr", "d_fine", "yolos"):
-        config, processor = tiny(kind)
-        torch.manual_seed(0)
-        network = hf.AutoModelForObjectDetection.from_config(config)
-        if kind == "yolos":  # they start at zero, which makes all its queries the same
-            torch.nn.init.normal_(network.vit.embeddings.detection_tokens)
-        network.save_pretrained(root / kind)
-        processor.save_pretrained(root / kind)
+        saved(kind, root)
     return root
 
 
