@@ -1,4 +1,4 @@
-"""AP, TIDE's errors and all slices of 10,000 made-up frames, beside pycocotools' AP alone."""
+"""AP, TIDE's errors and all slices of 3,000 made-up frames, beside pycocotools' AP alone."""
 
 import statistics
 import time
@@ -12,7 +12,7 @@ from benchmarks.made_up import made_up_labels, made_up_predictions
 from benchmarks.results import record
 
 
-def main(images: int = 10_000, each: int = 100) -> None:
+def main(images: int = 3_000, each: int = 100) -> None:
     rng = np.random.default_rng(0)
     labels = made_up_labels(np.full((images, 2), (1280, 720)), rng)
     predictions, seconds = made_up_predictions(labels, each, rng), []

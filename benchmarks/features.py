@@ -17,14 +17,14 @@ from aldet.study.preset import preset_settings
 from benchmarks.grid import run_jobs
 from benchmarks.results import record
 
-# The bdd100k-small preset at a twentieth of its size, on generated scenes.
+# The bdd100k-small preset at a sixtieth of its size, on generated scenes.
 SMALLER: dict[str, Any] = {
     "cycles": 2,
-    "acquire": {"unit": "images", "first": 10, "batch": 10},
+    "acquire": {"unit": "images", "first": 4, "batch": 4},
     "data": {"classes": "data"},
-    "generate": {"train": 200, "val": 0},
-    "split": {"test": 50, "pool": None, "val": 0},
-    "train": {"epochs": 1, "min_steps": 100},
+    "generate": {"train": 68, "val": 0},
+    "split": {"test": 17, "pool": None, "val": 0},
+    "train": {"epochs": 1, "min_steps": 34},
     "evaluate": {"skip_classes": []},
 }
 STRATEGIES = ["random", "entropy", "gain"]

@@ -78,8 +78,8 @@ def measure(pool: ImageSet, rounds: int, precision: str) -> dict[str, object]:
 
 def main(
     images: Path | None = None,
-    count: int = 64 if GPU else 4,
-    rounds: int = 3,
+    count: int = 64 if GPU else 1,
+    rounds: int = 3 if GPU else 2,
     precision: str = "float32",
 ) -> None:
     with frames(images, count) as pool:

@@ -59,7 +59,7 @@ def busy_model(strategy: str, pool: ImageSet) -> tuple[Model, float]:
     return model, found
 
 
-def main(images: Path | None = None, count: int = 22, rounds: int = 3) -> None:
+def main(images: Path | None = None, count: int = 11, rounds: int = 2) -> None:
     with frames(images, count) as pool:
         models = {name: busy_model(name, pool) for name in (PLAIN, "gmm", "eff", "mc25")}
         seconds: dict[str, list[float]] = {name: [] for name in models}

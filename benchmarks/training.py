@@ -108,9 +108,9 @@ def measure(images: ImageSet, precision: str, batch: int, rounds: int) -> dict[s
 
 def main(
     images: Path | None = None,
-    count: int = 400 if GPU else 12,
+    count: int = 400 if GPU else 6,
     batch: int = 20 if GPU else 2,
-    rounds: int = 3,
+    rounds: int = 3 if GPU else 2,
     precision: str = "mixed",
 ) -> None:
     with frames(images, count) as pool:
