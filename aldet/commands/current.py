@@ -1,6 +1,7 @@
 """Whether an earlier run is what the same strategy and seed would give today."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from aldet.acquisition.strategies import find_strategy
@@ -18,4 +19,19 @@ def is_current(run: Run, settings: dict[str, Any], now: Fingerprint, sweep: list
         return False
     if run.fingerprint.detector != detector_digest(run.settings["model"].get("detector")):
         return False
-    return matches(run, settings, replace(now, strategies=strategy_digest(strategy)), sweep)
+    now = replace(now, strategies=strategy_digest(strategy))
+    return matches(portable(run), _without_folders(settings), now, sweep)
+
+
+def portable(run: Run) -> Run:
+    """Without this machine's paths. The fingerprint says what the data and the weights hold."""
+    return replace(run, settings=_without_folders(run.settings))
+
+
+def _without_folders(setting: Any) -> Any:
+    if isinstance(setting, dict):
+        return {key: _without_folders(value) for key, value in setting.items()}
+    if isinstance(setting, list):
+        return [_without_folders(value) for value in setting]
+    is_path = isinstance(setting, str) and Path(setting).is_absolute()
+    return Path(setting).name if is_path else setting

@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ruamel.yaml import YAML
+import yaml
 
 from aldet.records.errors import AldetError
 from aldet.records.files import decode
@@ -88,11 +88,9 @@ def cached(cache: Path, md5: str) -> Path:
 
 def final_files(root: Path, cache: Path, experiment: Experiment) -> dict[str, bytes] | None:
     """The experiment's aldet-build/final folder, or None if it is no longer in DVC's cache."""
-    # Parsing a lock file of 120 stages takes seconds, so cut out the one stage first.
     lock = git(root, "show", f"{experiment.commit}:./dvc.lock")
-    lines = lock.partition("\n  conclude:\n")[2].splitlines()
-    end = next((i for i, line in enumerate(lines) if not line.startswith("   ")), len(lines))
-    (folder,) = YAML(typ="safe").load("\n".join(lines[:end]))["outs"]
+    # In Python alone, parsing a lock file of 150 stages takes seconds.
+    (folder,) = yaml.load(lock, yaml.CBaseLoader)["stages"]["conclude"]["outs"]
     try:
         files = json.loads(cached(cache, folder["md5"]).read_bytes())
         return {file["relpath"]: cached(cache, file["md5"]).read_bytes() for file in files}

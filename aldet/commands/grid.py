@@ -1,36 +1,50 @@
 """`aldet grid`: strategies x seeds as named DVC experiments."""
 
+import ast
 import shlex
 import time
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from threading import Event, Lock
+from threading import Event
 from typing import Any
 
+import yaml
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from tqdm import tqdm
 
+from aldet.commands.current import portable
 from aldet.commands.experiments import experiment_commits, read_experiments
+from aldet.commands.init import SOURCE
 from aldet.commands.jobs import CEILING, Job, plan
 from aldet.commands.slots import slots, visible_gpus
 from aldet.commands.work_clone import WorkClone, alone, work_clone
+from aldet.commands.worker import Worker
 from aldet.records.errors import AldetError, first_few
+from aldet.records.files import load, save
+from aldet.records.results import Run
 from aldet.report.arms import BASELINE
 from aldet.report.fairness import check_sweep
+from aldet.runtime.digests import syntax_digest
 from aldet.study.check import check_paths, check_strategy
 from aldet.study.folder import Study
 from aldet.study.settings import parse_settings
 
 
 def run_grid(
-    root: Path, names: list[str], seeds: str, sweeps: list[str], at_once: int | None, part: str
+    root: Path,
+    names: list[str],
+    seeds: str,
+    sweeps: list[str],
+    at_once: int | None,
+    part: str,
+    records: Path | None = None,
 ) -> None:
     settings = Study.open(root).settings
+    _check_pipeline(root)
     sweep = dict(map(_parse_sweep, sweeps))
     check_sweep(list(sweep), settings.model_dump())
     jobs = _part_of(plan(settings, names, _parse_seeds(seeds), sweep), part)
@@ -40,31 +54,43 @@ def run_grid(
         check_paths(study)
 
     processes = max(job.settings["train"]["processes"] for job in jobs)
-    environments = slots(visible_gpus(), processes, at_once)[: len(jobs)]
-    with alone(root, "grid"), ExitStack() as stack:
-        clones = [
-            stack.enter_context(work_clone(root, "grid", slot, environment))
-            for slot, environment in enumerate(environments)
-        ]
+    with alone(root, "grid"), work_clone(root, "grid") as clone, ThreadPoolExecutor(1) as aside:
+        recorded = _read_records(records) if records else {}
         print("Checking the data and earlier runs", flush=True)
+        gpus = aside.submit(visible_gpus)  # it takes seconds
         first_of_variant = {job.variant: job for job in reversed(jobs)}
-        now = {name: clones[0].fingerprint(job.settings) for name, job in first_of_variant.items()}
+        now = {name: clone.fingerprint(job.settings) for name, job in first_of_variant.items()}
         earlier, done, waiting = read_experiments(root), [], []
         for job in jobs:
-            if same := [e.name for e in earlier if job.is_done_by(e.run, now[job.variant])]:
-                done.append(same[-1])
-            else:
+            same = [each for each in earlier if job.is_done_by(each.run, now[job.variant])]
+            done += [each.name for each in same[-1:]]
+            if any(job.is_done_by(run, now[job.variant]) for run in recorded.values()):
+                continue
+            if not same:
                 waiting.append(job)
-        print(f"{len(jobs)} runs: {len(done)} finished earlier, {len(waiting)} to do", flush=True)
-        finished, failed = _work(clones, waiting)
+            elif records:
+                _write_record(records, same[-1].name, same[-1].run)
+        skipped = len(jobs) - len(waiting)
+        print(f"{len(jobs)} runs: {skipped} finished earlier, {len(waiting)} to do", flush=True)
 
-    if done := done + finished:
-        options = "".join(f" --sweep {shlex.quote(key)}" for key in sweep)
+        taken = {name for name, _ in experiment_commits(root)} | set(recorded)
+        named: dict[str, Job] = {}
+        for job in waiting:
+            named[_free_name(job.name, taken | set(named))] = job
+        environments = slots(gpus.result(), processes, at_once)
+        workers = [clone.worker(*each) for each in enumerate(environments)]
+        failed = _work(clone, workers, named, records)
+
+    if len(failed) < len(jobs):
+        options = f" --records {shlex.quote(str(records))}" if records else ""
+        options += "".join(f" --sweep {shlex.quote(key)}" for key in sweep)
         print(f"\nThe full comparison:  aldet compare --current{options}")
+    if done := done + [name for name in named if name not in failed]:
         print(f"A quick look:         dvc plots diff {' '.join(done)}")
     baseline = replace(jobs[0], strategy=BASELINE)
+    runs = [*(each.run for each in earlier), *recorded.values()]
     if all(job.strategy not in (BASELINE, CEILING) for job in jobs) and not any(
-        baseline.is_done_by(each.run, now[baseline.variant]) for each in earlier
+        baseline.is_done_by(run, now[baseline.variant]) for run in runs
     ):
         print(f"A verdict needs the baseline: run the same grid with {BASELINE} added.")
     if failed:
@@ -74,56 +100,98 @@ def run_grid(
         )
 
 
-def _work(clones: list[WorkClone], jobs: list[Job]) -> tuple[list[str], list[str]]:
-    """The names of the experiments that finished, and of those that failed."""
-    names = [_free_name(clones[0].root, job.name) for job in jobs]
-    waiting, failed, began = deque(enumerate(jobs)), set[str](), time.monotonic()
-    first_models, stopping = {job.start: Lock() for job in jobs}, Event()
+def _work(
+    clone: WorkClone, workers: list[Worker], jobs: dict[str, Job], records: Path | None
+) -> list[str]:
+    """The names of the runs that failed. DVC saves a run while its worker is at the next."""
+    waiting, failed, began = deque(enumerate(jobs, 1)), set[str](), time.monotonic()
+    saving, stopping = list[Future[None]](), Event()
 
-    def attempt(clone: WorkClone, job: Job, name: str) -> None:
-        try:
-            if len(clones) > 1:  # pairs must share their first model, so one trains it for all
-                with first_models[job.start]:
-                    if not stopping.is_set():
-                        clone.train_first(job.name, job.settings, bar.set_description_str)
-            if not stopping.is_set():
-                clone.run(name, job.settings, bar.set_description_str)
-        except AldetError as error:
-            failed.add(name)
+    def fail(name: str, error: Exception) -> None:
+        failed.add(name)
+        if not stopping.is_set():
             bar.write(f"  {name} failed: {error}")
 
-    def work(clone: WorkClone) -> None:
+    def keep(name: str, folder: Path) -> None:
+        try:
+            run = clone.save(name, jobs[name].settings, folder)
+            if records:
+                _write_record(records, name, run)
+        except (AldetError, OSError) as error:
+            fail(name, error)
+
+    def work(worker: Worker) -> None:
         while not stopping.is_set():
             try:
-                number, job = waiting.popleft()
+                number, name = waiting.popleft()
             except IndexError:
                 return
-            bar.write(f"[{number + 1}/{len(jobs)}] {names[number]}")
-            attempt(clone, job, names[number])
+            bar.write(f"[{number}/{len(jobs)}] {name}")
+            try:
+                folder = clone.run(worker, name, jobs[name].settings, bar.set_description_str)
+                saving.append(saver.submit(keep, name, folder))
+            except AldetError as error:
+                fail(name, error)
             bar.update()
             done, spent = next(ended), time.monotonic() - began
             left = f"about {tqdm.format_interval(spent / done * (len(jobs) - done))} left"
             bar.set_postfix_str(left)
-            if done < len(jobs):
+            if done < len(jobs) and not stopping.is_set():
                 bar.write(f"  {tqdm.format_interval(spent)} so far, {left}")
 
     layout, ended = "{desc} {bar} {n}/{total} runs{postfix}", count(1)
     with (
         tqdm(total=len(jobs), bar_format=layout, disable=None, leave=False) as bar,
-        ThreadPoolExecutor(len(clones)) as threads,
+        ThreadPoolExecutor(1) as saver,
+        ThreadPoolExecutor(len(workers)) as threads,
     ):
         try:
-            list(threads.map(work, clones))
-        finally:  # Ctrl-C also reaches the running stages; nothing new may start after them
+            list(threads.map(work, workers))
+            for each in saving:
+                each.result()
+        finally:  # after Ctrl-C, nothing new may start
             stopping.set()
-            for clone in clones:
-                clone.stop()
-    return [name for name in names if name not in failed], [n for n in names if n in failed]
+            saver.shutdown(wait=False, cancel_futures=True)
+            clone.stop()
+    return [name for name in jobs if name in failed]
 
 
-def _free_name(root: Path, name: str) -> str:
-    """An experiment under other settings may have the name already, and is never replaced."""
-    taken = {name for name, _ in experiment_commits(root)}
+def _check_pipeline(root: Path) -> None:
+    """The grid runs aldet's steps. DVC would record their outputs as those of an edited stage."""
+
+    def stages(study: Path) -> dict[str, object]:
+        listed = yaml.safe_load((study / "dvc.yaml").read_bytes())["stages"]
+        commands = {name: stage.get("do", stage).get("cmd") for name, stage in listed.items()}
+        return {"dvc.yaml": commands} | {
+            f"stages/{file.name}": syntax_digest(ast.parse(file.read_bytes()))
+            for file in study.glob("stages/[!.]*.py")
+        }
+
+    try:
+        theirs = stages(root)
+    except (yaml.YAMLError, SyntaxError) as error:
+        raise AldetError(f"dvc.yaml or stages/ cannot be read: {error}") from None
+    if edited := [name for name, ours in stages(SOURCE).items() if theirs.get(name) != ours]:
+        raise AldetError(
+            f"A grid runs aldet's own stages, but this study has changed them:{first_few(edited)}\n"
+            "`aldet upgrade` restores them. To keep your changes, use `dvc exp run` for each run."
+        )
+
+
+def _read_records(folder: Path) -> dict[str, Run]:
+    if folder.is_file():
+        raise AldetError(f"--records is {folder}, which is a file. Give a folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    return {file.stem: load(file, Run) for file in folder.glob("[!.]*.json")}
+
+
+def _write_record(folder: Path, name: str, run: Run) -> None:
+    name = _free_name(name, {file.stem for file in folder.glob("*.json")})
+    save(folder / f"{name}.json", portable(run))
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    """A run under other settings may have the name already, and is never replaced."""
     return next(n for i in count(1) if (n := f"{name}-{i}" if i > 1 else name) not in taken)
 
 

@@ -32,18 +32,9 @@ class Job:
 
     @property
     def name(self) -> str:
-        parts = [self.strategy, self.variant, f"s{self.settings['seed']}"]
+        swept = re.sub(r"=/[^,]*/", "=", self.variant)  # of a path, only the file's name
+        parts = [self.strategy, swept, f"s{self.settings['seed']}"]
         return re.sub(r"[^\w.]+|\.{2,}", "-", "-".join(parts))
-
-    @property
-    def start(self) -> str:
-        """Alike for jobs that may share their first model."""
-        model = find_strategy(self.settings["utility"]).model_settings(
-            parse_settings(self.settings).model
-        )
-        return repr(
-            [model, self.settings["seed"], self.settings["train"], self.strategy == CEILING]
-        )
 
     def is_done_by(self, run: Run, now: Fingerprint) -> bool:
         strategy = CEILING if is_ceiling(run) else run.strategy

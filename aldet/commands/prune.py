@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from aldet.commands.checkpoints import OldCheckpoints
-from aldet.commands.work_clone import alone
+from aldet.commands.work_clone import KEPT, alone
 from aldet.records.files import remove
 from aldet.runtime.store import Store
 from aldet.study.folder import BUILD, OWN, Study
@@ -22,9 +22,9 @@ def prune(root: Path, delete: bool) -> None:
                 path for _, _, path in Store().entries()
             ],
             "features that version 0.2.0 stored": [*(root / OWN).glob("features")],
-            "unfinished work": [
+            "the splits, first models and unfinished runs of grids": [*(root / KEPT).glob("*")],
+            "other unfinished work": [
                 *(root / OWN).glob("unfinished/*"),
-                *(root / OWN).glob("grid/*"),
                 *(path for name in (BUILD, "metrics", "plots") for path in _partial(root / name)),
             ],
         }

@@ -1,5 +1,7 @@
 """A whole study in one process, without DVC. The results are those of `dvc repro`."""
 
+from collections.abc import Callable
+
 from aldet.records.results import Run
 from aldet.study.annotate import annotate
 from aldet.study.check import check
@@ -27,8 +29,10 @@ def run_study(study: Study) -> Run:
 
 
 def run_cycle(study: Study, cycle: int) -> None:
-    if cycle:  # the first batch is chosen before any cycle
-        score(study, cycle)
-        select(study, cycle)
-    for step in (annotate, train, evaluate):
+    for step in cycle_steps(cycle):
         step(study, cycle)
+
+
+def cycle_steps(cycle: int) -> list[Callable[[Study, int], None]]:
+    """The first batch is chosen before any cycle."""
+    return [score, select, annotate, train, evaluate] if cycle else [annotate, train, evaluate]

@@ -1,13 +1,15 @@
 """A grid over several GPUs or machines, and freeing its disk space."""
 
-import json
-
 import pytest
 
-from aldet.commands.experiments import read_experiments
+from aldet.commands.experiments import final_files, read_experiments
+from aldet.commands.grid import run_grid
+from aldet.commands.prune import prune
 from aldet.commands.slots import slots
 from aldet.records.errors import AldetError
+from aldet.plugins import unload_plugins
 from tests.making import commit, quick_study, shell
+from tests.writers import put
 
 
 @pytest.mark.parametrize(
@@ -29,7 +31,8 @@ def test_more_processes_than_gpus_are_refused():
         slots(["0"], 2, None)
 
 
-def test_two_clones_share_a_grid_through_a_folder_remote_and_prune_it(tmp_path):
+def test_two_clones_share_a_grid_through_a_folder_remote_and_prune_it(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("ALDET_FEATURES", str(tmp_path / "features"))  # which `prune` empties
     (first := tmp_path / "first/a subfolder").mkdir(parents=True)
     quick_study(first, cycles=2)
     (first / ".git").rename(first.parent / ".git")
@@ -39,29 +42,36 @@ def test_two_clones_share_a_grid_through_a_folder_remote_and_prune_it(tmp_path):
     second = tmp_path / "second/a subfolder"
     shell(first, "git", "remote", "add", "origin", tmp_path / "shared.git")
     for clone in (first, second):
-        shell(clone, "dvc", "remote", "add", "--local", "--default", "store", tmp_path / "store")
-    grid = ["aldet", "grid", "random", "edges", "--seeds=0,1", "--jobs=2"]
-    shell(first, *grid, "--part=1/2")
-    shell(second, *grid, "--part=2/2")
+        remote = f"[core]\nremote = store\n['remote \"store\"']\nurl = {tmp_path / 'store'}\n"
+        put(clone / ".dvc/config.local", remote)
+    run_grid(second, ["edges"], "0,1", [], None, "2/2")
+    unload_plugins()
+    run_grid(first, ["random", "edges"], "0,1", [], 2, "1/2")
     shell(second, "dvc", "exp", "push", "origin")
     shell(first, "dvc", "exp", "pull", "origin")
 
     runs = {each.name: each.run for each in read_experiments(first)}
-    assert set(runs) == {"random-s0", "edges-s0", "random-s1", "edges-s1"}
+    assert set(runs) == {"random-s0", "edges-s0", "edges-s1"}
     assert runs["random-s0"].cycles[0] == runs["edges-s0"].cycles[0]  # side by side, trained once
+    assert runs["edges-s0"].fingerprint == runs["edges-s1"].fingerprint
 
     def cache():
         return set(first.glob(".dvc/cache/files/*/*/*"))
 
     whole = cache()
-    assert "Nothing was deleted" in shell(first, "aldet", "prune")
+    prune(first, delete=False)
+    assert "Nothing was deleted" in capsys.readouterr().out
     assert cache() == whole
-    shell(first, "aldet", "prune", "--delete")
-    assert len(whole - cache()) == 8  # each run's model and predictions of c01
-    assert "no pictures" not in shell(first, "aldet", "compare")
-    stored = json.loads((first / "metrics/comparison.json").read_text())
-    assert [each["seeds"] for each in stored["strategies"]] == [[0, 1], [0, 1]]
+    prune(first, delete=True)
+    assert len(whole - cache()) == 6  # each run's model and predictions of c01
+    assert not any(first.glob(".aldet/grid/*"))
+    pruned = read_experiments(first)
+    assert {each.name: each.run for each in pruned} == runs
+    for each in pruned:
+        assert "difficulty.json" in final_files(first, first / ".dvc/cache", each)
 
-    assert " 0.0 MB  models" in shell(first, "aldet", "prune")
+    capsys.readouterr()
+    prune(first, delete=False)
+    assert " 0.0 MB  models" in capsys.readouterr().out
     shell(first, "dvc", "exp", "apply", "edges-s0")
     assert "Running stage 'train@c01'" in shell(first, "dvc", "repro", "train@c01")

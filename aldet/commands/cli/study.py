@@ -108,11 +108,15 @@ def grid(
         int | None, typer.Option(min=1, help="Runs at one time. By default, one for each GPU.")
     ] = None,
     part: Annotated[str, typer.Option(help="This machine's share of the seeds, as 1/2.")] = "1/1",
+    records: Annotated[
+        Path | None,
+        typer.Option(help="A folder for each run's small record. Runs found there are skipped."),
+    ] = None,
 ) -> None:
     """Run strategies x seeds as named DVC experiments, skipping those that have finished."""
     from aldet.commands.grid import run_grid
 
-    run_grid(_study_folder(), names, seeds, sweep or [], jobs, part)
+    run_grid(_study_folder(), names, seeds, sweep or [], jobs, part, records)
 
 
 def compare(
