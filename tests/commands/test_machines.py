@@ -31,7 +31,9 @@ def test_more_processes_than_gpus_are_refused():
         slots(["0"], 2, None)
 
 
-def test_two_clones_share_a_grid_through_a_folder_remote_and_prune_it(tmp_path, capsys, monkeypatch):
+def test_two_clones_share_a_grid_through_a_folder_remote_and_prune_it(
+    tmp_path, capsys, monkeypatch
+):
     monkeypatch.setenv("ALDET_FEATURES", str(tmp_path / "features"))  # which `prune` empties
     (first := tmp_path / "first/a subfolder").mkdir(parents=True)
     quick_study(first, cycles=2)
