@@ -82,9 +82,9 @@ def run_grid(
         failed = _work(clone, workers, named, records)
 
     if len(failed) < len(jobs):
-        options = f" --records {shlex.quote(str(records))}" if records else ""
+        options = f"--records {shlex.quote(str(records))}" if records else "--current"
         options += "".join(f" --sweep {shlex.quote(key)}" for key in sweep)
-        print(f"\nThe full comparison:  aldet compare --current{options}")
+        print(f"\nThe full comparison:  aldet compare {options}")
     if done := done + [name for name in named if name not in failed]:
         print(f"A quick look:         dvc plots diff {' '.join(done)}")
     baseline = replace(jobs[0], strategy=BASELINE)
@@ -130,7 +130,7 @@ def _work(
             try:
                 folder = clone.run(worker, name, jobs[name].settings, bar.set_description_str)
                 saving.append(saver.submit(keep, name, folder))
-            except AldetError as error:
+            except (AldetError, OSError) as error:
                 fail(name, error)
             bar.update()
             done, spent = next(ended), time.monotonic() - began

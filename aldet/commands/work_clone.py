@@ -42,7 +42,8 @@ class WorkClone:
         self.clone = _clone(root, self.repository)
         without = shutil.ignore_patterns(".git", ".dvc")
         shutil.copytree(self.clone, place / "study", ignore=without, symlinks=True)
-        shutil.copytree(LIBRARY, place / "library" / LIBRARY.name)
+        half_written = shutil.ignore_patterns("*.pyc.*", ".partial-*")
+        shutil.copytree(LIBRARY, place / "library" / LIBRARY.name, ignore=half_written)
         (root / KEPT).mkdir(parents=True, exist_ok=True)
         self._workers: dict[int, Worker] = {}
         self._stamps: dict[tuple[Path, ...], str] = {}

@@ -23,6 +23,7 @@ class Worker:
     def __init__(self, study: Path, kept: Path, environment: dict[str, str]) -> None:
         self.study, self.kept, self.environment = study, kept, environment
         self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
 
     def call(
         self, log: Path, method: str, *arguments: object, on_step: Callable[[str], object] = str
@@ -30,6 +31,8 @@ class Worker:
         log.write_text("")
         if not self._process:
             self._start(log)
+        if self._closed:  # by another thread, perhaps while it started
+            self._end()
         try:
             self._pipe.send((log, method, arguments))
             while (message := self._pipe.recv())[0] == "step":
@@ -38,11 +41,16 @@ class Worker:
             message = "error", "Its process was ended, perhaps for lack of memory."
         kind, content = message
         if kind == "error":
-            self.stop()
+            self._end()
             raise AldetError(f"{content}\nThe whole log is {os.path.relpath(log)}.")
         return content
 
     def stop(self) -> None:
+        """For good: every later call fails."""
+        self._closed = True
+        self._end()
+
+    def _end(self) -> None:
         process, self._process = self._process, None
         if process:
             process.kill()

@@ -7,7 +7,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from aldet.commands.compare import run_compare
+from aldet.commands.compare import Question, compare_experiments
 from aldet.commands.current import is_current, portable
 from aldet.commands.experiments import read_experiments
 from aldet.commands.grid import run_grid
@@ -144,7 +144,7 @@ def test_a_grid_with_the_guides_utility_survives_a_kill_and_a_failure(folder, tm
     assert load(records / "margin-s0.json", Run) == portable(ceiling)
     assert load(records / "margin-s0-2.json", Run) == portable(margin)
 
-    run_compare(folder, [], current=True, sweep=[])
+    compare_experiments(folder, Question([], []), current=True, out=folder)
     stored = json.loads((folder / "metrics/comparison.json").read_text())
     assert [each["label"] for each in stored["strategies"]] == ["random", "margin"]
     assert (folder / "plots/comparison/pictures-margin.png").is_file()

@@ -6,8 +6,8 @@ from aldet.commands.experiments import final_files, read_experiments
 from aldet.commands.grid import run_grid
 from aldet.commands.prune import prune
 from aldet.commands.slots import slots
-from aldet.records.errors import AldetError
 from aldet.plugins import unload_plugins
+from aldet.records.errors import AldetError
 from tests.making import commit, quick_study, shell
 from tests.writers import put
 
