@@ -4,6 +4,8 @@ Mean AP weighs every class alike, and a class's AP grows about as the logarithm 
 boxes. So one more bus is worth as much as dozens of cars, until there are enough buses.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from aldet.acquisition.cost import expected_cost
@@ -25,29 +27,38 @@ def classes_and_scores(evidence: Evidence) -> Floats:
 
 
 def gain_per_cost(values: PoolValues) -> Order:
-    """Greedily: each choice adds to its classes, which turns the next towards other ones."""
+    """A detection that the model is sure of teaches it little, so it counts by its entropy."""
+    return _greedily(values, binary_entropy)
+
+
+def balanced(values: PoolValues) -> Order:
+    """The control: the same rule on the predicted boxes of each class, with no uncertainty."""
+    return _greedily(values, lambda confidences: confidences)
+
+
+def _greedily(values: PoolValues, counts_as: Callable[[Floats], Floats]) -> Order:
+    """Each choice adds to its classes, which turns the next towards other ones."""
     now, confidences = values.round, np.concatenate(values.pool)[:, SCORE]
-    # A detection that the model is sure of teaches it little, so well-learnt classes count less.
-    entropy = by_class(values.pool, binary_entropy(confidences), now.classes)
+    adds = by_class(values.pool, counts_as(confidences), now.classes)
     boxes = by_class(values.pool, confidences, now.classes).sum(axis=1)
     costs = expected_cost(now.budget.prices, boxes)
     smoothed = costs + SMOOTHING * now.budget.prices.box
     have = now.counts + float(PRIOR)
 
     def worth(images: Ints | slice) -> Floats:
-        ratio: Floats = np.log1p(entropy[images] / have).sum(axis=-1) / smoothed[images]
+        ratio: Floats = np.log1p(adds[images] / have).sum(axis=-1) / smoothed[images]
         return ratio
 
     bounds, left = worth(slice(None)), BEYOND * now.budget.amount
     chosen: dict[int, float] = {}
-    while left > 0 and len(chosen) < len(entropy):
+    while left > 0 and len(chosen) < len(adds):
         # Worth only ever falls, so only those whose old worth beats the leader's new one can win.
         leader = np.array([bounds.argmax()])
         rivals = np.union1d(leader, np.flatnonzero(bounds > worth(leader)))
         bounds[rivals] = worth(rivals)
         image = int(rivals[bounds[rivals].argmax()])
         chosen[image], bounds[image] = bounds[image], -np.inf
-        have += entropy[image]
+        have += adds[image]
         left -= costs[image]
     scores = worth(slice(None))
     scores[list(chosen)] = list(chosen.values())

@@ -11,7 +11,7 @@ from aldet.acquisition.aggregations import AGGREGATIONS, aggregate
 from aldet.acquisition.cald import cald, consistency
 from aldet.acquisition.confidence import worth_scoring
 from aldet.acquisition.diversity import diversity
-from aldet.acquisition.gain import classes_and_scores, gain_per_cost
+from aldet.acquisition.gain import balanced, classes_and_scores, gain_per_cost
 from aldet.acquisition.pal import pal
 from aldet.acquisition.pooled import core_set, z_scored
 from aldet.acquisition.ppal import ppal
@@ -181,6 +181,7 @@ UTILITIES = {
     "object_count": _counting("the number of confident detections", proxies.objects),
     "most_boxes": _counting("the predicted number of boxes", proxies.expected_boxes),
     "fewest_boxes": _counting("the same, lowest first", proxies.spared_boxes),
+    "balanced": _batch("even numbers of each predicted class", classes_and_scores, balanced),
     # Later methods, and ours
     "ppal": _batch(
         "uncertainty by class difficulty, then diversity",

@@ -111,6 +111,13 @@ def test_gain_is_the_growth_in_log_boxes_for_the_predicted_cost():
     assert score == approx((np.log(101 / 100) + np.log(12 / 10)) / (2 + 0.5 * (1.5 + 3)))
 
 
+def test_the_balancing_control_evens_the_classes_and_ignores_uncertainty():
+    pool = [table((0, 0.5)), table((1, 0.5)), *[table((1, 1.0))] * 3, table((0, 1.0))]
+    values = PoolValues(pool, [], "mean", Round(Budget(9, PER_BOX), 2, [truth(0, 0)]))
+    assert gain.balanced(values).images.tolist() == [2, 3, 4, 5, 0, 1]
+    assert gain.gain_per_cost(values).images[0] == 1
+
+
 def test_gain_prefers_the_rare_class_and_minds_the_crowd_only_if_boxes_cost():
     rare, common, cars = [(1, 0.5)], [(0, 0.5)], [(0, 0.9)] * 20
     pool, labels = [common, rare, rare + cars, []], [truth(*[0] * 500)]
