@@ -214,10 +214,6 @@ def predict(
         used, own = get_model(
             choice, needing_nothing, labelled, images, declared.names, notes, work
         )
-        if unknown := [name for name in own.names if name not in own.known]:
-            notes.left_out[f"classes that the model does not know: {', '.join(unknown)}"] = len(
-                unknown
-            )
         notes.tell()
         pairs = zip(detect(used, images, choice.scratch(work)), images.images, strict=True)
         boxes = [named_boxes(own.detections(d), own.names, image) for d, image in pairs]

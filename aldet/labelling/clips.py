@@ -18,7 +18,9 @@ CODE = ["datasets/video.py", "datasets/frames.py", "labelling/clips.py", "round/
 _Sample = tuple[float, int, int, str, bytes]  # seconds, width, height, digest and signature
 
 
-def list_frames(root: Path, video: str, fps: float, store: Store) -> list[tuple[Frame, bytes]]:
+def list_frames(
+    root: Path, video: str, fps: float, store: Store, progress: str
+) -> list[tuple[Frame, bytes]]:
     """Each sampled frame with its signature. Raises one of `UNREADABLE`."""
     path = root / video
     if not path.is_file():  # reading a pipe would never end
@@ -28,7 +30,7 @@ def list_frames(root: Path, video: str, fps: float, store: Store) -> list[tuple[
     key = digest(content, repr(float(fps)), code_digest(CODE), version("av"), version("pillow"))
     found = _stored(store.use(key))
     if not found:
-        found = _decoded(path, fps)
+        found = _decoded(path, fps, progress)
         store.write(key, msgspec.msgpack.encode(found))
     clip, frames = content[:8], []
     for seconds, width, height, of_jpeg, signature in found:
@@ -44,12 +46,12 @@ def _stored(file: Path) -> list[_Sample]:
     return []
 
 
-def _decoded(path: Path, fps: float) -> list[_Sample]:
+def _decoded(path: Path, fps: float, progress: str) -> list[_Sample]:
     from aldet.datasets.video import samples  # PyAV is slow to import
 
     found = [
         (seconds, *picture.size, as_jpeg(picture)[1], picture_signature(picture))
-        for seconds, picture in track(samples(path, fps), f"decoding {path.name!r}", 0, "frame")
+        for seconds, picture in track(samples(path, fps), progress, 0, "frame")
     ]
     if not found:
         raise ValueError("it has no frames")

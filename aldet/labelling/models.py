@@ -87,7 +87,13 @@ def get_model(
     match_classes([], declared, choice.class_map)  # refuses a wrong mapping before any download
     if choice.model:
         model = _as_it_is(choice.model, choice, strategy)
-        return model, ModelClasses.of(model.classes, declared, choice.class_map, notes)
+        classes = ModelClasses.of(model.classes, declared, choice.class_map, notes)
+        unknown = [name for name in classes.names if name not in classes.known]
+        listed = ", ".join(unknown[:10])
+        notes.assumed[f"classes are unknown to the model, and get no boxes: {listed}"] += len(
+            unknown
+        )
+        return model, classes
     model = _trained(choice, strategy, labelled, pool, choice.scratch(work))
     boxes = f"{len(labelled.labels.boxes):,} boxes"
     notes.assumed[f"images with {boxes} trained the model"] = len(labelled.images)
@@ -102,10 +108,8 @@ def get_pretrained(
     if not choice.pretrained:
         return None
     model = _as_it_is(choice.pretrained, choice, strategy)
-    mapping = {
-        **getattr(choice.settings and choice.settings.model, "class_map", {}),
-        **choice.class_map,
-    }
+    of_params = getattr(choice.settings.model, "class_map", {}) if choice.settings else {}
+    mapping = {**of_params, **choice.class_map}
     if not known_classes(model.classes, declared, mapping):
         return None
     return model, ModelClasses.of(model.classes, declared, mapping, Notes())

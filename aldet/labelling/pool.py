@@ -136,9 +136,10 @@ def list_pool(place: Path, fps: float, notes: LiveNotes) -> Pool:
 def _add_videos(pool: Pool, videos: list[str], fps: float, notes: LiveNotes) -> None:
     store = Store()
     first_of: dict[str, str] = {}  # by clip
-    for video in track(videos, "sampling videos", len(videos), "video"):
+    for number, video in enumerate(videos, 1):
+        progress = f"decoding video {number:,} of {len(videos):,}"
         try:
-            frames = list_frames(pool.root, video, fps, store)
+            frames = list_frames(pool.root, video, fps, store, progress)
         except UNREADABLE as error:
             pool.skipped.append(Skip(video, UNREADABLE_REASON, str(error)))
             notes.tell(f"Skipped the video {video!r}: {error}")

@@ -124,8 +124,9 @@ def rank(
             choice, strategy, labelled, predicted, declared.names, notes, work
         )
         offered = classes.names
-        new = [name for name in declared.names if not declared.boxes[name]]
-        _tell_known(new, classes.known if choice.model else _known_to_prior(source), notes)
+        if not choice.model:
+            new = [name for name in declared.names if not declared.boxes[name]]
+            _tell_known(new, _known_to_prior(source), notes)
         if keep and not choice.model:
             source.checkpoint.save(keep)
 

@@ -31,7 +31,7 @@ class ModelClasses:
         listed = ", ".join(others[:10])
         if not known:
             raise AldetError(
-                f"No class of the model ({listed}) is one of the labels' "
+                f"No class of the model ({listed}) is one of yours "
                 f"({', '.join(declared[:10])}). Match them with --class-map OLD=NEW."
             )
         notes.left_out[f"classes of the model that the labels lack: {listed}"] += len(others)

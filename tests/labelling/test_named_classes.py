@@ -162,4 +162,4 @@ def test_notes_come_before_the_training(pool, tmp_path):
 def test_predict_needs_only_classes(pool, tmp_path):
     found = api.predict(pool, tmp_path / "found.json", classes=["cone", "car"])
     assert (found.classes, found.boxes[0][0].category) == (["cone", "car"], "car")
-    assert "Left out: 1 classes that the model does not know: cone" in found.notes
+    assert "Note: 1 classes are unknown to the model, and get no boxes: cone" in found.notes
