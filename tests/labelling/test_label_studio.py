@@ -37,7 +37,7 @@ DRAWN = """() => {
   if (!boxes.length || stage.width() < 100) return null;
   const [w, h] = [stage.width(), stage.height()];
   return {
-    frame: stage.container().getBoundingClientRect().toJSON(),
+    frame: stage.content.getBoundingClientRect().toJSON(),
     boxes: boxes.map(r => [r.x()/w, r.y()/h, (r.x() + r.width())/w, (r.y() + r.height())/h]),
   };
 }"""
@@ -119,13 +119,15 @@ def grey(image):
 
 def look(page, pool, pick, screenshot):
     """The editor must show this image with its pre-labels."""
-    page.wait_for_function(DRAWN)
-    page.wait_for_timeout(3000)  # the editor fits the image to its panel after loading it
-    drawn = page.evaluate(DRAWN)
-    page.screenshot(path=screenshot)
-    frame = {key: drawn["frame"][key] for key in ("x", "y", "width", "height")}
-    shown = Image.open(io.BytesIO(page.screenshot(clip=frame)))
-    assert np.corrcoef(grey(shown), grey(Image.open(pool / pick.image)))[0, 1] > 0.6
+    for _ in range(10):  # the editor fits the image to its panel after loading it
+        page.wait_for_timeout(1500)
+        drawn = page.wait_for_function(DRAWN).json_value()
+        frame = [drawn["frame"][key] for key in ("left", "top", "right", "bottom")]
+        shown = Image.open(io.BytesIO(page.screenshot(path=screenshot))).crop(frame)
+        likeness = np.corrcoef(grey(shown), grey(Image.open(pool / pick.image)))[0, 1]
+        if likeness > 0.8:
+            break
+    assert likeness > 0.8
     corners = np.multiply(drawn["boxes"], [pick.width, pick.height] * 2)
     assert len(corners) == len(pick.boxes)
     for box in pick.boxes:  # they are drawn in another order
