@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from aldet.datasets.classes import ClassList, refuse_misspelt
 from aldet.datasets.examine import validated
 from aldet.datasets.formats.yolo_config import MOST_CLASSES
+from aldet.datasets.frames import moment_named
 from aldet.datasets.pixels import file_digest
 from aldet.datasets.raw import SPLITS, Notes, RawFrame
 from aldet.datasets.recognise import RawData
@@ -61,6 +62,8 @@ def merged_items(rounds: list[RawData], origins: Mapping[str, Origin], notes: No
     items: dict[str, Item] = {}
     for frame, source in zip(validated(frames, "the labelled"), sources, strict=True):
         assert frame.path
+        if moment := moment_named(frame.path.name):  # a frame that a round took from a video
+            frame = replace(frame, video=moment[0])
         digest = file_digest(frame.path)
         digest = original.get(digest, digest)
         if earlier := items.get(digest):

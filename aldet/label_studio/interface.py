@@ -1,6 +1,7 @@
 """A project's labelling interface, which its owner may have changed."""
 
 from dataclasses import dataclass
+from xml.etree.ElementTree import Element, tostring
 from xml.parsers import expat
 from xml.sax.saxutils import quoteattr
 
@@ -30,16 +31,34 @@ class BoxTool:
 
 
 def with_classes(config: str, classes: list[str]) -> str:
-    """They are inserted at the end of the box tool. Every other character stays as it is."""
+    added = "".join(f"\n    <Label value={quoteattr(name)} />" for name in classes)
+    return _inserted(config, _closings(config, BOX_TAG)[0], added)
+
+
+def with_tags(config: str, tags: list[Element], tool: BoxTool) -> str:
+    for tag in tags:
+        own = Element(tag.tag, tag.attrib | {"toName": tool.image_tag})
+        own.extend(tag)
+        added = "\n  " + tostring(own, encoding="unicode")
+        config = _inserted(config, _closings(config, "View")[-1], added)
+    return config
+
+
+def _closings(config: str, name: str) -> list[int]:
+    """Where each </`name`> begins, in bytes. A search would also find those in comments."""
     content, parser = config.encode(), expat.ParserCreate("utf-8")
-    ends = []
+    found = []
 
     def on_end(tag: str) -> None:
-        if tag == BOX_TAG and content.startswith(f"</{tag}".encode(), parser.CurrentByteIndex):
-            ends.append(parser.CurrentByteIndex)
+        if tag == name and content.startswith(f"</{tag}".encode(), parser.CurrentByteIndex):
+            found.append(parser.CurrentByteIndex)
 
     parser.EndElementHandler = on_end
     parser.Parse(content, True)
-    end = len(content[: ends[0]].rstrip())
-    added = "".join(f"\n    <Label value={quoteattr(name)} />" for name in classes)
-    return content[:end].decode() + added + content[end:].decode()
+    return found
+
+
+def _inserted(config: str, before: int, added: str) -> str:
+    """Every other character stays as it is."""
+    start = config.encode()[:before].decode().rstrip()
+    return start + added + config[len(start) :]

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from aldet.datasets.formats.label_studio import COPY
 from aldet.datasets.raw import Notes
-from aldet.label_studio.interface import BoxTool, with_classes
+from aldet.label_studio.interface import BoxTool, with_classes, with_tags
 from aldet.label_studio.projects import (
     LINK_FILE,
     Project,
@@ -17,7 +17,7 @@ from aldet.label_studio.projects import (
     remember,
 )
 from aldet.label_studio.server import Server
-from aldet.label_studio.tasks import KEY, Task, read_config, read_tasks, task_key
+from aldet.label_studio.tasks import KEY, Config, Task, read_config, read_tasks, task_key
 from aldet.runtime.locks import exclusive
 from aldet.runtime.progress import track
 
@@ -37,43 +37,43 @@ def push(batch: Path, url: str | None = None, project: str | None = None) -> Pus
     """`project` is a number or a title. By default, batches in one folder share a project."""
     batch, notes = batch.expanduser().resolve(), Notes()
     campaign, server = batch.parent, Server(url)
-    tasks = read_tasks(batch)
-    config, classes = read_config(batch)
+    tasks, config = read_tasks(batch), read_config(batch)
     with exclusive(campaign / f"{LINK_FILE}.lock", f"Another command is pushing from {campaign}."):
         found = find_project(server, campaign, project)
-        found = found or make_project(server, campaign, project, config)
-        found = _offer_classes(server, found, campaign, classes, notes)
+        found = found or make_project(server, campaign, project, config.text)
         query = {"project": found["id"], "include": "id,data", "page_size": 1000}
         there = {task_key(each["data"]) for each in server.listing("tasks/", "tasks", **query)}
         new = [task for task in tasks if task.key not in there]
         notes.assumed["tasks were in the project already"] = len(tasks) - len(new)
+        found = _extend(server, found, campaign, config, new, notes)
         tool, addresses = BoxTool.of(found), _upload(server, found, new)
         records = [_record(task, addresses[task.upload_name], tool, batch, notes) for task in new]
         for first in range(0, len(records), AT_ONCE):
             part = records[first : first + AT_ONCE]
             server.call("POST", f"projects/{found['id']}/import", json=part)
-    if not found["show_collab_predictions"] or found["model_version"] not in (
-        "",
-        None,
-        MODEL_VERSION,
-    ):
+    filled_in = found["show_collab_predictions"] and (found["model_version"] or MODEL_VERSION)
+    if filled_in != MODEL_VERSION:
         hidden = "tasks have pre-labels that the project's Settings > Annotation does not fill in"
         notes.assumed[hidden] = sum(bool(task.pre_labels) for task in new)
     page = f"{server.url}/projects/{found['id']}/data"
     return Pushed(found["title"], page, len(new), notes.lines())
 
 
-def _offer_classes(
-    server: Server, project: Project, campaign: Path, classes: list[str], notes: Notes
+def _extend(
+    server: Server, project: Project, campaign: Path, config: Config, new: list[Task], notes: Notes
 ) -> Project:
-    """Add the classes that are new to the project, and return it as it then is."""
-    offered, present = offered_classes(campaign, project), BoxTool.of(project).classes
-    if new := [name for name in classes if name not in offered and name not in present]:
-        config = with_classes(project["label_config"], new)
-        server.call("PATCH", f"projects/{project['id']}/", json={"label_config": config})
+    """Add the classes and tags that the project lacks, and return it as it then is."""
+    tool, offered = BoxTool.of(project), offered_classes(campaign, project)
+    classes = [name for name in config.classes if name not in offered + tool.classes]
+    used = {result["from_name"] for task in new for result in task.pre_labels}
+    lacking = used - project["parsed_label_config"].keys()
+    tags = [tag for tag in config.choices if tag.get("name") in lacking]
+    if classes or tags:
+        text = with_tags(with_classes(project["label_config"], classes), tags, tool)
+        server.call("PATCH", f"projects/{project['id']}/", json={"label_config": text})
         project = server.call("GET", f"projects/{project['id']}/")
-        notes.assumed[f"classes were added to the project: {', '.join(new)}"] = len(new)
-    remember(campaign, project, list(dict.fromkeys(offered + classes)))
+        notes.assumed[f"classes were added to the project: {', '.join(classes)}"] = len(classes)
+    remember(campaign, project, list(dict.fromkeys(offered + config.classes)))
     return project
 
 
@@ -101,12 +101,13 @@ def _record(task: Task, address: str, tool: BoxTool, batch: Path, notes: Notes) 
     copy = task.image.relative_to(batch.parent).as_posix()
     data = {key: value for key, value in task.data.items() if key != "image"}
     data = {tool.image_field: address} | data | {COPY: copy, KEY: task.key}
+    boxes = [result for result in task.pre_labels if result["type"] == "rectanglelabels"]
+    gone = {box["id"] for box in boxes if box["value"]["rectanglelabels"][0] not in tool.classes}
+    notes.left_out["pre-labels of classes that were removed from the project"] += len(gone)
     results = [
-        result | {"from_name": tool.name, "to_name": tool.image_tag}
+        result | {"to_name": tool.image_tag} | ({"from_name": tool.name} if result in boxes else {})
         for result in task.pre_labels
-        if set(result["value"].get("rectanglelabels", ())) <= set(tool.classes)
+        if result["id"] not in gone  # a box shares its id with its flags
     ]
-    gone = len(task.pre_labels) - len(results)
-    notes.left_out["pre-labels of classes that were removed from the project"] += gone
     prediction = {"model_version": MODEL_VERSION, "result": results}
     return {"data": data, "predictions": [prediction] if results else []}

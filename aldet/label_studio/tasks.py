@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
+from xml.etree.ElementTree import Element
 
 import msgspec
 
@@ -35,6 +36,15 @@ class Task:
     pre_labels: list[dict[str, Any]]  # Label Studio's results
     image: Path
     upload_name: str  # after its content, so that a repeated push finds the upload
+
+
+@dataclass(frozen=True)
+class Config:
+    """A batch's labelling interface."""
+
+    text: str
+    classes: list[str]
+    choices: list[Element]  # an audit's tag for marking crowds and difficult objects
 
 
 def task_key(data: dict[str, Any]) -> str:
@@ -73,10 +83,10 @@ def read_tasks(batch: Path) -> list[Task]:
     return tasks
 
 
-def read_config(batch: Path) -> tuple[str, list[str]]:
-    """The labelling interface and its classes."""
+def read_config(batch: Path) -> Config:
     path = batch / CONFIG_FILE
     with reading(path):
-        labels = read_xml(path).findall(f".//{BOX_TAG}/Label")
+        view = read_xml(path)
+        labels = view.findall(f".//{BOX_TAG}/Label")
         classes = [label.get("alias") or label.attrib["value"] for label in labels]
-        return read_bytes(path).decode("utf-8-sig"), classes
+        return Config(read_bytes(path).decode("utf-8-sig"), classes, view.findall(".//Choices"))

@@ -76,7 +76,7 @@ def parsed(project):
             "inputs": [{"value": view.find("Image").get("value")[1:]}],
             "labels": [label.get("value") for label in tool],
         }
-        for tool in view.iter("RectangleLabels")
+        for tool in view.iterfind("*[@toName]")
     }
     return project | {"parsed_label_config": tools}
 

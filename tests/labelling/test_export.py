@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 from aldet import api
 from aldet.commands.cli.app import app
 from aldet.datasets.examine import validated
+from aldet.datasets.frames import frame_name
 from aldet.datasets.raw import RawBox, RawFrame
 from aldet.datasets.recognise import read_labels
 from aldet.export import yolo
@@ -182,6 +183,16 @@ def test_a_drawn_val_split_holds_whole_clips_and_stays_as_rounds_are_added(tmp_p
     same_clips = labelled(tmp_path / "c/train.json", range(30, 40), video=clip)
     export([first, others, same_clips], tmp_path / "three", "yolo")
     assert in_split(tmp_path / "three", "val") == val | {30 + seed % 10 for seed in val}
+
+
+def test_frames_from_videos_are_known_by_their_names(tmp_path):
+    names = [frame_name("a.mp4", f"{n % 5:08}", n) for n in range(15)]
+    for seed, name in enumerate(names):
+        photo(tmp_path / "in" / name, seed)
+    labels = coco_file(tmp_path / "in/a.json", {name: ["car"] for name in names})
+    export([labels], tmp_path / "data", "yolo")
+    clips = [file.name.split("_")[1] for file in (tmp_path / "data/images/val").iterdir()]
+    assert (len(clips), len(set(clips))) == (3, 1)
 
 
 def test_the_end_of_a_lone_clip_is_val(tmp_path):

@@ -120,13 +120,22 @@ def test_a_task_that_corrects_another_is_pushed_and_its_labels_count(studio, cam
     audit = shutil.copytree(campaign / "round1", campaign / "audit")
     (audit / "batch.json").unlink()
     tasks = audit / "label-studio-tasks.json"
-    put(tasks, tasks.read_text().replace("round1", "audit"))
+    content = json.loads(tasks.read_text().replace("round1", "audit"))
+    results = content[0]["predictions"][0]["result"]
+    crowd = {"type": "choices", "from_name": "flags", "value": {"choices": ["crowd"]}}
+    results.append(results[0] | crowd)
+    put(tasks, content)
+    config = audit / "label-studio-config.xml"
+    flags = '<Choices name="flags" toName="image"><Choice value="crowd" /></Choices>'
+    put(config, config.read_text().replace("</View>", f"  {flags}\n</View>"))
     push(campaign / "round1")
-    assert (push(audit).added, len(studio.uploads)) == (3, 3)
+    assert (push(audit).added, push(audit).added, len(studio.uploads)) == (3, 0, 3)
+    assert studio.projects[0]["label_config"] == config.read_text()
+    assert studio.tasks[3]["predictions"][0]["result"] == results
     submit(studio.tasks[0])
-    submit(studio.tasks[3], result=[], updated_at="2025-01-02")
+    submit(studio.tasks[3], updated_at="2025-01-02")
     (frame,) = read_labels(fetch(campaign).path).frames
-    assert frame.boxes == []
+    assert [box.crowd for box in frame.boxes] == [True, False]
 
 
 def test_only_what_a_person_submitted_is_fetched(studio, campaign):
