@@ -44,7 +44,7 @@ class Table:
 def savings(verdicts: list[Verdict], metric: str) -> Table:
     compared = [each for each in _with_intervals(verdicts) if each.savings]
     costs = list(dict.fromkeys(cost for each in compared for cost in each.savings))
-    header = ["Strategy", "Against", f"Its final {METRICS[metric]}"]
+    header = ["Strategy", "Against", f"Target {METRICS[metric]}"]
     header += [f"{cost.capitalize()} saved" for cost in costs] + ["Seeds that reach it"]
     rows = [
         [
@@ -56,7 +56,7 @@ def savings(verdicts: list[Verdict], metric: str) -> Table:
         ]
         for each in compared
     ]
-    note = f"Shares of what the baseline needs for its final {METRICS[metric]}, in points. "
+    note = f"The target is the baseline's final {METRICS[metric]}, in points. "
     note += _intervals(compared)
     if any("read at" in cell for row in rows for cell in row[3:]):
         note += (

@@ -41,8 +41,9 @@ def saving(ours: Curves, theirs: Curves) -> Saving:
     low = high = None
     if len(ours.ap) >= MIN_SEEDS:
         low, high = _interval(_plausible(ours, theirs), margin)
-        most = float(_share(cost[0], their_cost[-1]))  # the first batch is always paid for
-        low, high = min(low, mean), max(min(high, most), mean)
+        # No curve costs less than its first batch, or more than its last.
+        least, most = _share(cost[[-1, 0]], their_cost[[0, -1]]).tolist()
+        low, high = min(max(low, least), mean), max(min(high, most), mean)
     target, reached = float(their_ap[-1]), bool(ap[-1] >= their_ap[-1])
     at_once = bool(ap.min() >= target > their_ap[0])
     reading = (float(each[pick]) for each in (levels, needed, their_needed))

@@ -73,7 +73,8 @@ def relative_cost(arms: list[Arm]) -> Chart | None:
         ax.set_xlabel(label)
         name_rows(ax, names)
     second.tick_params(labelleft=False)
-    scatter.errorbar(boxes[0], ap50[0], ap50[2] - ap50[0], boxes[2] - boxes[0], "none", "#cccccc")
+    across, upwards = boxes[2] - boxes[0], ap50[2] - ap50[0]
+    scatter.errorbar(boxes[0], ap50[0], xerr=across, yerr=upwards, fmt="none", ecolor="#cccccc")
     scatter.scatter(boxes[0], ap50[0], c=colours, zorder=3)
     scatter.grid(True)
     scatter.plot(0, 0, "k+", ms=10)
