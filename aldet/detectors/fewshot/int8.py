@@ -21,8 +21,9 @@ class Int8Layers:
         import onnxruntime
 
         graph, states = _Graph(), ["tokens"]
-        for layer in transformer.encoder.layer:
-            states.append(graph.layer(states[-1], layer, transformer.config.num_attention_heads))
+        heads = transformer.config.num_attention_heads
+        for number, layer in enumerate(transformer.encoder.layer):
+            states.append(graph.layer(states[-1], layer, heads, first=number == 0))
         self.read = [states[number] for number in read]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
@@ -43,18 +44,24 @@ class _Graph:
         self.nodes: list[NodeProto] = []
         self.weights: list[TensorProto] = []
 
-    def layer(self, x: str, layer: Any, heads: int) -> str:
+    def layer(self, x: str, layer: Any, heads: int, first: bool) -> str:
         # By their order, since their names differ between versions of transformers.
         *qkv, out, up, down = (each for each in layer.modules() if isinstance(each, nn.Linear))
         normed = self.norm(x, layer.norm1)
         projected = [self.linear(normed, each) for each in qkv]
         attended = self.node("MultiHeadAttention", *projected, domain=FUSED, num_heads=heads)
         x = self.node("Add", x, self.linear(attended, out, layer.layer_scale1.lambda1))
-        hidden = self.node("Gelu", self.linear(self.norm(x, layer.norm2), up))
-        return self.node("Add", x, self.linear(hidden, down, layer.layer_scale2.lambda1))
+        # In 8 bits, the first MLP alone would make over a third of the features' error.
+        linear = self.exact_linear if first else self.linear
+        hidden = self.node("Gelu", linear(self.norm(x, layer.norm2), up))
+        return self.node("Add", x, linear(hidden, down, layer.layer_scale2.lambda1))
 
     def norm(self, x: str, norm: nn.LayerNorm) -> str:
         return self.node("LayerNormalization", x, norm.weight, norm.bias, epsilon=norm.eps)
+
+    def exact_linear(self, x: str, linear: nn.Linear, scale: Tensor | float = 1.0) -> str:
+        product = self.node("MatMul", x, linear.weight.T * scale)
+        return self.node("Add", product, linear.bias * scale)
 
     def linear(self, x: str, linear: nn.Linear, scale: Tensor | float = 1.0) -> str:
         """Each output has its own step for the weights. The input's step is found as it runs."""
