@@ -60,11 +60,13 @@ def _timed(
         if start:
             container.seek(round((origin + start) / tick), stream=stream)
         for packet in container.demux():
+            track = packet.stream
+            assert track is not None
             # The stated length covers the sound too. A timecode track claims it all at once.
-            if packet.pts is not None and packet.time_base and packet.stream.type != "data":
+            if packet.pts is not None and packet.time_base and track.type != "data":
                 end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
                 reached = max(reached, end)
-            if packet.stream.index != stream.index:
+            if track.index != stream.index:
                 continue
             for frame in stream.decode(packet):
                 stated = seconds + step if frame.pts is None else frame.pts * tick - origin
@@ -90,7 +92,7 @@ def _as_shown(frame: av.VideoFrame, pixel_shape: float) -> Image.Image:
         raise BrokenVideoError(f"its frames are over the limit of {MAX_PIXELS // 10**6} megapixels")
     picture = picture.resize((width, frame.height), Image.Resampling.BICUBIC)
     # `frame.side_data` would refer back to the frame, which then waits for the cycle collector.
-    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return picture
     # It takes (x, y) to (a x + c y, b x + d y).
