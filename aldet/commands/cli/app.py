@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from aldet.commands.cli import data, export, label_studio, labelling, study
+from aldet.commands.cli import audit, data, export, label_studio, labelling, study
 from aldet.records.errors import AldetError
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
 
 for command in (labelling.select, labelling.predict, data.inspect, data.evaluate):
     app.command()(command)
-for command in (label_studio.push, label_studio.fetch, export.export):
+for command in (label_studio.push, label_studio.fetch, audit.audit, export.export):
     app.command()(command)
 for name in ("init", "upgrade", "preset", "strategies", "grid", "compare", "prune", "repair"):
     app.command()(getattr(study, name))
