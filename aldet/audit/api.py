@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from aldet.audit.comparison import Comparison
 from aldet.audit.cross_validation import cross_validate
 from aldet.audit.defaults import FOLDS, REVIEWED
-from aldet.audit.doubts import Comparison
 from aldet.audit.folder import write_review, write_table
 from aldet.audit.from_file import read_found
 from aldet.audit.labelled import read_labelled

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from aldet.acquisition.strategies import find_strategy
-from aldet.audit.doubts import LEAST_SCORE
+from aldet.audit.comparison import LEAST_SCORE
 from aldet.audit.folds import assign_folds
 from aldet.audit.labelled import Labelled
 from aldet.datasets.examine import describe

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aldet.audit.doubts import LEAST_SCORE
+from aldet.audit.comparison import LEAST_SCORE
 from aldet.audit.labelled import Labelled
 from aldet.datasets.conventions import check_convention
 from aldet.datasets.detections import DetectionOptions, read_detections

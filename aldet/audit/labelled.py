@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aldet.datasets.classes import ClassList, class_map, refuse_misspelt
-from aldet.datasets.examine import validated
-from aldet.datasets.pixels import file_digest
+from aldet.datasets.examine import Fault, examine, validated
 from aldet.datasets.raw import Notes, RawFrame
 from aldet.datasets.recognise import RawData, declared_classes
 from aldet.datasets.table import tabulate
-from aldet.labelling.folder import earlier_batches
+from aldet.export.merging import merged_items
+from aldet.export.rounds import find_batches
 from aldet.labelling.labelled import read_rounds
 from aldet.records.errors import AldetError
 from aldet.records.labels import Labels
@@ -29,15 +29,13 @@ class Labelled:
 def read_labelled(
     paths: Sequence[Path], image_folders: list[Path], out: Path, decode: bool, notes: Notes
 ) -> Labelled:
-    """Without `decode`, an image is opened only if its labels do not state its size."""
-    rounds = read_rounds(paths, image_folders, earlier_batches(out, None, Notes()), out, notes)
-    frames = [frame for data in rounds for frame in data.frames]
-    unsure = [f for f in frames if decode or f.fractions or not (f.path and f.size)]
-    checked = dict(zip(map(id, unsure), validated(unsure, "the labelled"), strict=True))
-    latest = _latest(rounds) if len(rounds) > 1 else frames
-    notes.left_out["earlier labels of images that were labelled again"] += len(frames) - len(latest)
-    frames = [checked.get(id(frame), frame) for frame in latest]
-
+    """Without `decode`, the images of a single set of labels are not checked for damage."""
+    batches = find_batches(out, paths, None)
+    rounds = read_rounds(paths, image_folders, batches, out, notes)  # the empty `out` is no pool
+    if len(rounds) > 1:
+        frames = [item.frame for item in merged_items(rounds, {}, notes)]
+    else:
+        frames = validated(rounds[0].frames, "the labelled") if decode else _sized(rounds[0].frames)
     classes = declared_classes(rounds)
     refuse_misspelt(classes.used)
     labels = tabulate(frames, class_map("data", frames, classes.names), notes)
@@ -50,13 +48,10 @@ def read_labelled(
     return Labelled(rounds, classes, frames, root, replace(labels, ids=names))
 
 
-def _latest(rounds: list[RawData]) -> list[RawFrame]:
-    """A later file replaces an earlier one's labels of the same picture, wherever it lies."""
-    kept: dict[str, list[RawFrame]] = {}
-    for data in rounds:
-        own: dict[str, list[RawFrame]] = {}
-        for frame in data.frames:
-            assert frame.path
-            own.setdefault((*frame.digests, file_digest(frame.path))[0], []).append(frame)
-        kept |= own
-    return [frame for copies in kept.values() for frame in copies]
+def _sized(frames: list[RawFrame]) -> list[RawFrame]:
+    """An image is opened only if its labels do not state its size."""
+    unsure = [frame for frame in frames if not (frame.path and frame.size)]
+    checked = examine(unsure, decode=False)
+    validated([each.frame for each in checked if isinstance(each, Fault)], "the labelled")
+    sizes = {each.path: each.size for each in checked if isinstance(each, RawFrame)}
+    return [frame.sized(size) for frame in frames if (size := frame.size or sizes[frame.path])]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from aldet.audit.doubts import Comparison
+from aldet.audit.comparison import Comparison
+from aldet.audit.doubts import DOUBTS
 from aldet.audit.suspects import DOUBLED, NONE, Suspect
 from aldet.datasets.raw import RawBox
 from aldet.records.boxes import Ints
@@ -14,7 +15,8 @@ LEAST_LISTED = 0.01  # the score from which a doubt is a suspect
 
 def rank_suspects(comparison: Comparison) -> list[Suspect]:
     labels, found, suspects = comparison.labels, comparison.found, []
-    for kind, every in comparison.doubts().items():
+    for kind, doubt in DOUBTS.items():
+        every = doubt(comparison)
         doubts = every[np.flatnonzero(every.scores >= LEAST_LISTED)]
         if kind == DOUBLED:
             images, others = labels.image, label_boxes(labels, doubts.other)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from aldet.audit import pairs
-from aldet.audit.doubts import Comparison
+from aldet.audit.comparison import Comparison
 from aldet.audit.folds import assign_folds
 from aldet.audit.ranking import rank_suspects
 from aldet.audit.suspects import KINDS
