@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, count
 from pathlib import Path
 
+import numpy as np
 from PIL import ExifTags, Image
 
 from aldet.datasets import pixels
@@ -76,7 +77,7 @@ def _suffix_of_copy(path: Path, turned_jpegs: bool) -> str | None:
     with Image.open(path) as image:
         suffixes = SUFFIXES.get(image.format or "")
         turned = image.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
-        clear = image.has_transparency_data and image.convert("RGBA").getextrema()[3] != (255, 255)
+        clear = image.has_transparency_data and np.min(image.convert("RGBA").getchannel("A")) < 255
     if not suffixes or clear or (turned and not (turned_jpegs and suffixes == JPEG)):
         return None
     return path.suffix if path.suffix.lower() in suffixes else suffixes[0]

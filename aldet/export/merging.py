@@ -62,10 +62,10 @@ def merged_items(rounds: list[RawData], origins: Mapping[str, Origin], notes: No
     items: dict[str, Item] = {}
     for frame, source in zip(validated(frames, "the labelled"), sources, strict=True):
         assert frame.path
-        if moment := moment_named(frame.path.name):  # a frame that a round took from a video
-            frame = replace(frame, video=moment[0])
         digest = file_digest(frame.path)
         digest = original.get(digest, digest)
+        if moment := moment_named(frame.path.name):  # a frame that a round took from a video
+            frame = replace(frame, video=moment[0])
         if earlier := items.get(digest):
             items[digest] = replace(earlier, frame=_relabelled(earlier.frame, frame))
         else:

@@ -34,10 +34,11 @@ CHROMIUM_FLAGS = [
 DRAWN = """() => {
   const stage = window.Konva?.stages.at(-1);
   const boxes = (stage?.find("Rect") ?? []).filter(rect => rect.name().includes("_transformable"));
-  if (!boxes.length || stage.width() < 100) return null;
-  const [w, h] = [stage.width(), stage.height()];
+  const image = stage?.findOne("Image")?.getClientRect({relativeTo: stage});
+  if (!boxes.length || !image || image.width < 100) return null;
+  const [w, h] = [image.width, image.height], {x, y} = stage.content.getBoundingClientRect();
   return {
-    frame: stage.content.getBoundingClientRect().toJSON(),
+    frame: [x, y, x + w, y + h],
     boxes: boxes.map(r => [r.x()/w, r.y()/h, (r.x() + r.width())/w, (r.y() + r.height())/h]),
   };
 }"""
@@ -122,8 +123,7 @@ def look(page, pool, pick, screenshot):
     for _ in range(10):  # the editor fits the image to its panel after loading it
         page.wait_for_timeout(1500)
         drawn = page.wait_for_function(DRAWN).json_value()
-        frame = [drawn["frame"][key] for key in ("left", "top", "right", "bottom")]
-        shown = Image.open(io.BytesIO(page.screenshot(path=screenshot))).crop(frame)
+        shown = Image.open(io.BytesIO(page.screenshot(path=screenshot))).crop(drawn["frame"])
         likeness = np.corrcoef(grey(shown), grey(Image.open(pool / pick.image)))[0, 1]
         if likeness > 0.8:
             break
