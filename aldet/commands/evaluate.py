@@ -9,6 +9,7 @@ from aldet.records.results import Evaluation
 
 def as_json(result: Evaluation, notes: Notes) -> dict[str, Any]:
     fields = asdict(result)
+    del fields["resampled"], fields["resampled_classes"]  # only a study fills them
     counts = {"left_out": dict(+notes.left_out), "notes": dict(+notes.assumed)}
     return {**fields.pop("overall"), **fields, **counts}
 

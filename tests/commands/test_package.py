@@ -5,7 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from typer.testing import CliRunner
+
 from aldet import __version__
+from aldet.commands.cli.app import app
 from tests.making import ROOT, environment, follow_the_guides, shell
 
 
@@ -31,6 +34,17 @@ def test_a_wheel_lays_out_a_study_that_runs_on_it(tmp_path):
     dvc = [Path(sys.executable).with_name("dvc"), "repro", "check"]
     subprocess.run(dvc, cwd=study, env=installed, check=True)
     assert (study / "aldet-build/checked/settings.json").is_file()
+
+
+def test_help_groups_every_command_and_each_has_an_example():
+    runner = CliRunner()
+    assert runner.invoke(app, ["--version"]).output == f"aldet {__version__}\n"
+    overview = runner.invoke(app, ["--help"]).output
+    assert "Label your images:\n  select " in overview and "..." not in overview.split("\n", 1)[1]
+    for command in app.registered_commands:
+        name = command.callback.__name__
+        assert f"\n  {name} " in overview
+        assert f"aldet {name}" in runner.invoke(app, [name, "--help"]).output.split("Example")[1]
 
 
 def test_help_imports_nothing_heavy():

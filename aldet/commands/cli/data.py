@@ -26,7 +26,12 @@ def inspect(
     ] = None,
     image_folders: ImageFolders = None,
 ) -> None:
-    """Show what a data set holds, and what is wrong with it."""
+    """Show what a data set holds, and what is wrong with it.
+
+    \b
+    Example:
+      aldet inspect labels.json --draw sample.png
+    """
     from aldet.commands.inspect import in_words, inspect
 
     found = inspect(path, image_folders or [], draw)
@@ -48,7 +53,12 @@ def evaluate(
     image_ids: ImageIds = None,
     rows: Rows = None,
 ) -> None:
-    """AP, TIDE errors and slices of any detector's output."""
+    """AP, TIDE errors and slices of any detector's output.
+
+    \b
+    Example:
+      aldet evaluate labels.json found.json
+    """
     from aldet.commands import evaluate as shown
     from aldet.evaluation.files import evaluate_files
 

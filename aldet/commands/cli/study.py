@@ -10,7 +10,12 @@ from aldet.records.errors import AldetError
 
 
 def init(folder: Path) -> None:
-    """Lay out a new study, with git and DVC set up."""
+    """Lay out a new study, with git and DVC set up.
+
+    \b
+    Example:
+      aldet init my-study
+    """
     from aldet.commands.init import init
 
     init(folder)
@@ -18,7 +23,12 @@ def init(folder: Path) -> None:
 
 
 def upgrade() -> None:
-    """Move this study to the installed aldet. Its settings, plugins and experiments stay."""
+    """Move this study to the installed aldet. Its settings, plugins and experiments stay.
+
+    \b
+    Example:
+      cd my-study && aldet upgrade
+    """
     from aldet.commands.init import upgrade
 
     if changed := upgrade(Path.cwd()):
@@ -58,7 +68,15 @@ def preset(
         ),
     ] = None,
 ) -> None:
-    """Write a complete params.yaml. The old one is kept as params.yaml.bak, .bak2 and so on."""
+    """Write a complete params.yaml.
+
+    The old one is kept as params.yaml.bak, .bak2 and so on.
+
+    \b
+    Examples:
+      aldet preset custom --data labels.json
+      aldet preset bccd --data BCCD_Dataset --detector ssd
+    """
     from aldet.commands.preset import write_preset
 
     write_preset(_study_folder(), name, data or [], cycles, group, image_folders or [], detector)
@@ -70,7 +88,12 @@ def preset(
 
 
 def strategies() -> None:
-    """List the strategies, and the detectors that each one works with."""
+    """List the strategies, and the detectors for each.
+
+    \b
+    Example:
+      aldet strategies | grep ssd
+    """
     from aldet.acquisition.aggregations import AGGREGATIONS
     from aldet.acquisition.strategies import CODES, RECOMMENDED, UTILITIES, find_strategy
     from aldet.detectors.families import FAMILIES
@@ -113,7 +136,14 @@ def grid(
         typer.Option(help="A folder for each run's small record. Runs found there are skipped."),
     ] = None,
 ) -> None:
-    """Run strategies x seeds as named DVC experiments, skipping those that have finished."""
+    """Run several strategies with several seeds.
+
+    Each run becomes a named DVC experiment. Those that have finished are skipped.
+
+    \b
+    Example:
+      aldet grid random recommended ceiling --seeds 0,1,2
+    """
     from aldet.commands.grid import run_grid
 
     run_grid(_study_folder(), names, seeds, sweep or [], jobs, part, records)
@@ -142,7 +172,15 @@ def compare(
     ] = None,
     out: Annotated[Path, typer.Option(help="The folder to write metrics/ and plots/ in.")] = Path(),
 ) -> None:
-    """Compare strategies, and say what each saves: metrics/comparison.json, plots/comparison."""
+    """Compare strategies, and say what each saves.
+
+    It writes metrics/comparison.json, and a page with figures in plots/comparison.
+
+    \b
+    Examples:
+      aldet compare --current
+      aldet compare --records runs --against entropy --metric ap
+    """
     from aldet.commands.compare import Question, compare_experiments, compare_records
 
     question = Question(names or [], sweep or [], metric.lower(), against)
@@ -157,7 +195,12 @@ def compare(
 def prune(
     delete: Annotated[bool, typer.Option("--delete", help="Else it only lists them.")] = False,
 ) -> None:
-    """Drop old checkpoints and stored features. Every selection and metric stays."""
+    """Drop old checkpoints and stored features. Every selection and metric stays.
+
+    \b
+    Example:
+      aldet prune --delete
+    """
     from aldet.commands.prune import prune
 
     prune(_study_folder(), delete)
@@ -166,7 +209,14 @@ def prune(
 def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Delete them.")] = False,
 ) -> None:
-    """Show the stored features, which spare a frozen backbone a second pass over an image."""
+    """Show or clear the stored features.
+
+    They spare a frozen network a second pass over an image.
+
+    \b
+    Example:
+      aldet cache --clear
+    """
     from aldet.runtime.store import GB, Store
 
     store = Store()
@@ -181,7 +231,14 @@ def cache(
 
 
 def repair() -> None:
-    """Set DVC's lock files aside if a kill or a full disk has cut them off."""
+    """Mend a study after a kill or a full disk.
+
+    It sets DVC's lock files aside if they were cut off.
+
+    \b
+    Example:
+      aldet repair && dvc repro
+    """
     from aldet.commands.repair import repair
 
     repair(_study_folder())
