@@ -1,6 +1,7 @@
 """SSD and its mixture heads, against the paper's counts and values worked out on paper."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -66,15 +67,24 @@ def test_the_papers_parameter_counts(head, components, expected):
 @pytest.mark.parametrize(("side", "anchors", "smallest"), [(300, 8732, 30), (512, 24_564, 35.84)])
 @torch.no_grad()
 def test_the_default_boxes(side, anchors, smallest):
-    detector = vgg_ssd(image_size=[side, side])
+    with torch.device("meta"):  # only the maps' shapes matter
+        detector = vgg_ssd(image_size=[side, side], precision="float32")
+    detector.mixed = nullcontext
     maps = detector.maps(detector.body_features([torch.zeros(3, side, side)]))
-    boxes = detector.anchors(maps)
+    boxes = detector.anchors([torch.empty(each.shape) for each in maps])
     assert len(boxes) == torch.cat(detector.outputs(maps), dim=1).shape[1] == anchors
     assert boxes[0].tolist() == approx([4 - smallest / 2] * 2 + [4 + smallest / 2] * 2, abs=1e-3)
 
 
 def test_a_vgg_classifier_gives_the_body_with_thinned_fc_layers(tmp_path):
-    torch.save(state := vgg16(init_weights=False).state_dict(), tmp_path / "vgg.pth")
+    with torch.device("meta"):
+        shapes = {name: each.shape for name, each in vgg16().state_dict().items()}
+    values = torch.randn(10**6)  # views of them spare drawing and saving 138 million
+    state = {
+        name: values.as_strided(shape, [101, 11, 3, 1][: len(shape)], storage_offset=number)
+        for number, (name, shape) in enumerate(shapes.items())
+    }
+    torch.save(state, tmp_path / "vgg.pth")
     model = preset_settings("voc07", {"model": {"weights": "vgg.pth"}}).model
     body = start(model, ["a"], folder=tmp_path).body
     *_, conv5_3, fc6, fc7 = (m for m in body.modules() if isinstance(m, torch.nn.Conv2d))
@@ -91,7 +101,8 @@ def test_the_plain_loss_is_torchvisions():
     targets = [target_of(boxes[:n], [3, 7, 1][:n]) for n in (3, 0)]
     loss, _ = ours.detection_loss(maps, [], targets, preset_settings("voc07").train)
 
-    stock = ssd300_vgg16(weights_backbone=None, num_classes=21)
+    with torch.device("meta"):  # its loss uses no weight
+        stock = ssd300_vgg16(weights_backbone=None, num_classes=21)
     raw, anchors = torch.cat(ours.outputs(maps), dim=1), ours.anchors(maps)
     matched = [stock.proposal_matcher(box_iou(boxes, anchors)), torch.full((len(anchors),), -1)]
     outputs = {"bbox_regression": raw[..., :4], "cls_logits": raw[..., 4:]}
