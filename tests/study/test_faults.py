@@ -21,7 +21,9 @@ from aldet.study.run import run_cycle, run_study
 from aldet.study.score import score
 from aldet.study.train import train
 from aldet.training import state
-from tests.making import TINY, picture, tiny_settings
+from tests.making import TINY, merged, picture, tiny_settings
+
+SHORT = {"train": {"min_steps": 8}}  # the third save is the last
 
 
 @pytest.fixture(autouse=True)
@@ -65,7 +67,7 @@ def fails(step, *arguments, **options):
     ],
 )
 def test_training_goes_on_from_its_last_epoch_to_the_same_bits(copy, fill_disk, capsys, changes):
-    study = replace(copy, settings=tiny_settings(**changes))
+    study = replace(copy, settings=tiny_settings(**merged(SHORT, changes)))
     train(study, 1)
     undisturbed = study.model_file(1).read_bytes()
     shutil.rmtree(study.root / ".aldet")
@@ -109,11 +111,13 @@ def test_a_full_disk_at_any_write_leaves_only_whole_files(copy, fill_disk):
 
 @pytest.mark.parametrize("change", ["setting", "label", "image", "code"])
 def test_state_left_by_anything_else_is_not_resumed(copy, fill_disk, capsys, monkeypatch, change):
-    fill_disk(3)
+    copy = replace(copy, settings=tiny_settings(train={"min_steps": 4}))
+    fill_disk(2)
     fails(train, copy, 1)
+    assert list(copy.root.glob(".aldet/**/state.safetensors"))
     folder = copy.labelled_folder(1)
     if change == "setting":
-        copy = replace(copy, settings=tiny_settings(train={"lr": 0.001}))
+        copy = replace(copy, settings=tiny_settings(train={"min_steps": 4, "lr": 0.001}))
     elif change == "label":
         replace(copy.labels(1), boxes=copy.labels(1).boxes + 1).save(folder / "labels.npz")
     elif change == "image":

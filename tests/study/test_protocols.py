@@ -27,6 +27,7 @@ SHORT = {
     "model": {"weights": "none"},
     "train": {"epochs": 1, "min_steps": 0, "batch": 2},
 }
+LIGHT = {"model": {"backbone": "tiny", "image_size": [96, 96], "anchors": [[16], [32], [48, 64]]}}
 
 
 def frames(prefix, count):
@@ -58,16 +59,21 @@ def coco_download(root):
     [("voc07", devkit, 4), ("voc0712", devkit, 8), ("coco", coco_download, 4)],
 )
 def test_a_shortened_cycle(tmp_path, monkeypatch, name, layout, pool):
+    """The presets share their network, which is slow to run, so only voc07 runs it."""
     monkeypatch.setattr(report, "draw_all", lambda *_, **__: [])
     layout(tmp_path / "download")
     (root := tmp_path / "study").mkdir()
     write_preset(root, name, [tmp_path / "download"])
     data = {"data": {"path": Study.open(root).settings.data.path}}
-    study = Study(root, preset_settings(name, SHORT, data))
+    study = Study(root, preset_settings(name, SHORT, data, {} if name == "voc07" else LIGHT))
     run = run_study(study)
     assert (run.pool_images, len(study.manifest.test), run.strategy) == (pool, 2, "gmm")
     assert ([cycle.images for cycle in run.cycles], run.ended) == ([2, 3], "the budget is spent")
-    assert json.loads((root / "metrics/run.json").read_text())["parameters"] > 22_943_936
+    parameters = json.loads((root / "metrics/run.json").read_text())["parameters"]
+    assert (parameters > 22_943_936) == (name == "voc07")
+    own, shared = (preset_settings(each).model for each in (name, "voc07"))
+    assert own.model_dump(exclude={"anchors"}) == shared.model_dump(exclude={"anchors"})
+    assert list(map(len, own.anchors)) == list(map(len, shared.anchors))
 
 
 def test_voc07_without_its_test_archive_is_refused(tmp_path):
