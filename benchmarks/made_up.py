@@ -35,8 +35,10 @@ def made_up_labels(sizes: Ints, rng: np.random.Generator) -> Labels:
     )
 
 
-def made_up_predictions(labels: Labels, each: int, rng: np.random.Generator) -> Predictions:
-    """On 1280x720 frames: two near every true box, and the rest anywhere."""
+def made_up_predictions(
+    labels: Labels, each: int, rng: np.random.Generator, size: tuple[int, int] = (1280, 720)
+) -> Predictions:
+    """On frames of one size: two near every true box, and the rest anywhere."""
     near = np.tile(np.arange(len(labels.boxes)), 2)
     sides = np.tile(labels.boxes[near, 2:] - labels.boxes[near, :2], 2)
     jittered = labels.boxes[near] + sides * rng.normal(0, 0.1, sides.shape)
@@ -44,7 +46,7 @@ def made_up_predictions(labels: Labels, each: int, rng: np.random.Generator) -> 
     left = each - np.bincount(labels.image[near], minlength=len(labels.ids))
     stray = np.repeat(np.arange(len(labels.ids)), left.clip(min=0))
     image = np.append(labels.image[near], stray)
-    boxes = np.vstack([jittered, _boxes(np.full((len(stray), 2), (1280, 720)), rng)])
+    boxes = np.vstack([jittered, _boxes(np.full((len(stray), 2), size), rng)])
     classes = np.append(kinds, _classes(len(stray), rng))
     scores = np.append(rng.beta(2, 2, len(near)), rng.beta(1, 5, len(stray)))
     order = np.lexsort((-scores, image))

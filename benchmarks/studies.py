@@ -12,7 +12,9 @@ from aldet.commands.init import init
 from aldet.runtime.digests import LIBRARY
 from aldet.study.preset import preset_text
 
-ENVIRONMENT = stage_environment() | {"PYTHONPATH": str(LIBRARY.parent)}
+# An installed library has its bytecode.
+OWN = {"PYTHONPATH": str(LIBRARY.parent), "PYTHONDONTWRITEBYTECODE": ""}
+ENVIRONMENT = stage_environment() | OWN
 
 
 def new_study(folder: Path, *changes: dict[str, Any]) -> Path:
@@ -22,12 +24,14 @@ def new_study(folder: Path, *changes: dict[str, Any]) -> Path:
 
 
 def timed(folder: Path, module: str, *arguments: str | Path) -> dict[str, float]:
-    """The seconds of `python -m MODULE`, and the peak memory of its largest process."""
+    """The wall and CPU seconds of `python -m MODULE`, and its largest process's peak memory."""
     command, began = [sys.executable, "-m", module, *arguments], time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as child:
+    environment = stage_environment() | OWN  # the caller may have set the store's folder
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise SystemExit(f"{command} failed.")
-    seconds = round(time.perf_counter() - began, 1)
-    print(module, *arguments, f"{seconds} s, {usage.ru_maxrss / 1e6:.2f} GB", flush=True)
-    return {"seconds": seconds, "peak_gb": round(usage.ru_maxrss / 1e6, 2)}  # kB on Linux
+    seconds, cpu = round(time.perf_counter() - began, 2), round(usage.ru_utime + usage.ru_stime, 2)
+    peak = round(usage.ru_maxrss / 1e6, 2)  # kB on Linux
+    print(module, *arguments, f"{seconds} s, {cpu} s of CPU, {peak} GB", flush=True)
+    return {"seconds": seconds, "cpu_seconds": cpu, "peak_gb": peak}

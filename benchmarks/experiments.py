@@ -1,28 +1,23 @@
-"""`aldet compare` at the paper's size: 16 strategies x 2 seeds x 30 cycles, on made-up numbers."""
+"""Finished experiments with made-up numbers, for timing the commands that read them."""
 
 import hashlib
 import io
 import json
-import subprocess
-import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import typer
 from PIL import Image
 
-from aldet.acquisition.strategies import CODES, find_strategy
-from aldet.commands.experiments import DVC, git
+from aldet.commands.experiments import git
 from aldet.datasets.classes import PAPER
 from aldet.datasets.streets.scene import draw_scene
 from aldet.records.files import encode, save
 from aldet.records.results import Difficulty, Example, Examples, Precision, Run
 from benchmarks.made_up import made_up_run
-from benchmarks.results import record
 
-POOL, CYCLES, BATCH = 60_000, 30, 512
+POOL, CYCLES, BATCH = 10_000, 10, 512
+STRATEGIES = ["random", "bald", "eiou", "entropy"]
 VALUES = {
     "class": PAPER,
     "size": [f"{n}: {3**n}-{3 ** (n + 1)} px" for n in range(1, 6)],
@@ -101,21 +96,9 @@ def store_experiment(root: Path, run: Run, files: dict[str, bytes]) -> None:
     git(root, "update-ref", f"refs/exps/00/0/{run.strategy}-s{run.seed}", "HEAD")
 
 
-def main(folder: Path) -> None:
-    """Build the experiments in a new FOLDER, and leave the page there."""
-    folder.mkdir(parents=True)
-    git(folder, "init")
-    subprocess.run([*DVC, "init", "--quiet"], cwd=folder, check=True)
-    (folder / "dvc.yaml").touch()
+def write_experiments(study: Path, count: int) -> None:
+    """Each of the strategies with as many seeds as make `count` runs."""
     rng = np.random.default_rng(0)
-    for code in [*CODES, "all"]:
-        for seed in (0, 1):
-            run = large_run(find_strategy(code).name, seed, rng)
-            store_experiment(folder, run, final_files(rng))
-    began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "aldet", "compare"], cwd=folder, check=True)
-    record("compare", {"seconds": round(time.perf_counter() - began, 1), "runs": 32, "pool": POOL})
-
-
-if __name__ == "__main__":
-    typer.run(main)
+    for seed in range(count // len(STRATEGIES)):
+        for strategy in STRATEGIES:
+            store_experiment(study, large_run(strategy, seed, rng), final_files(rng))
