@@ -22,7 +22,7 @@ from aldet.training.job import TrainingJob
 from benchmarks.experiments import write_experiments
 from benchmarks.made_up_files import TINY_MODEL, write_bdd100k, write_detections
 from benchmarks.results import record
-from benchmarks.studies import new_study, timed
+from benchmarks.studies import ENVIRONMENT, new_study, timed
 
 # The usual size. Images have 18 boxes and about 40 detections each. The model reads `val`.
 USUAL = {"train": 1_000, "val": 200, "test": 2_000, "runs": 4, "cycles": 4, "features": 5_000}
@@ -39,6 +39,8 @@ COMMANDS = {
     f"--labels {LABELS} --images 100 --out ../rounds/1",
     "select --model": f"select --pool {IMAGES}/val --model ../model.safetensors "
     "--images 100 --out ../other/1",
+    "audit": f"audit {LABELS} --detections ../train.json --out ../audit",
+    "export": f"export --labels {LABELS} --format yolo --out ../exported",
     "predict": f"predict --pool {IMAGES}/val --model ../model.safetensors --out ../found.json",
     "compare": "compare",
     "prune": "prune",
@@ -75,7 +77,7 @@ def write_lock(path: Path, cycles: int) -> None:
 
 def measure(folder: Path, scale: int, names: list[str]) -> dict[str, object]:
     sizes = {key: scale * count for key, count in USUAL.items()}
-    os.environ["ALDET_FEATURES"] = str(folder / "features")
+    os.environ["ALDET_FEATURES"] = ENVIRONMENT["ALDET_FEATURES"] = str(folder / "features")
     with ProcessPoolExecutor(1) as apart:  # a child's peak memory starts at its parent's
         apart.submit(write_inputs, folder, sizes).result()
     times = {name: timed(folder / "study", "aldet", *COMMANDS[name].split()) for name in names}

@@ -12,9 +12,8 @@ from aldet.commands.init import init
 from aldet.runtime.digests import LIBRARY
 from aldet.study.preset import preset_text
 
-# An installed library has its bytecode.
-OWN = {"PYTHONPATH": str(LIBRARY.parent), "PYTHONDONTWRITEBYTECODE": ""}
-ENVIRONMENT = stage_environment() | OWN
+ENVIRONMENT = stage_environment() | {"PYTHONPATH": str(LIBRARY.parent)}
+ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed library has its bytecode
 
 
 def new_study(folder: Path, *changes: dict[str, Any]) -> Path:
@@ -26,8 +25,7 @@ def new_study(folder: Path, *changes: dict[str, Any]) -> Path:
 def timed(folder: Path, module: str, *arguments: str | Path) -> dict[str, float]:
     """The wall and CPU seconds of `python -m MODULE`, and its largest process's peak memory."""
     command, began = [sys.executable, "-m", module, *arguments], time.perf_counter()
-    environment = stage_environment() | OWN  # the caller may have set the store's folder
-    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as child:
+    with subprocess.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise SystemExit(f"{command} failed.")
