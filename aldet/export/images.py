@@ -77,7 +77,7 @@ def _suffix_of_copy(path: Path, turned_jpegs: bool) -> str | None:
     with Image.open(path) as image:
         suffixes = SUFFIXES.get(image.format or "")
         turned = image.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
-        clear = image.has_transparency_data and np.min(image.convert("RGBA").getchannel("A")) < 255
+        clear = image.has_transparency_data and np.array(image.convert("RGBA"))[..., 3].min() < 255
     if not suffixes or clear or (turned and not (turned_jpegs and suffixes == JPEG)):
         return None
     return path.suffix if path.suffix.lower() in suffixes else suffixes[0]
