@@ -26,7 +26,13 @@ test-label-studio: .venv/installed-test $(LABEL_STUDIO)
 # IMAGES is a folder of 1280x720 driving frames. Without one, generated scenes stand in.
 IMAGES ?= $(wildcard ../shared/data/bdd100k-native/images)
 FRAMES = $(if $(IMAGES),--images "$(IMAGES)")
+# The default detector's benchmarks need Pascal VOC and Aquarium, and are skipped without them.
+VOC ?= $(wildcard ../shared/data/voc07-half)
+AQUARIUM ?= $(wildcard ../shared/data/aquarium)
 bench: install
+	$(if $(VOC),.venv/bin/python -m benchmarks.trunk "$(VOC)")
+	$(if $(VOC),.venv/bin/python -m benchmarks.rounds "$(VOC)")
+	$(if $(AQUARIUM),.venv/bin/python -m benchmarks.grid "$(AQUARIUM)")
 	.venv/bin/python -m benchmarks.scoring $(FRAMES)
 	.venv/bin/python -m benchmarks.training $(FRAMES)
 	.venv/bin/python -m benchmarks.ssd $(FRAMES)

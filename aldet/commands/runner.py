@@ -9,13 +9,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from aldet.records.files import replacing, save
+from aldet.records.files import replacing
 from aldet.records.results import Fingerprint
-from aldet.report.single import write_plots, write_summary
 from aldet.runtime.digests import digest
 from aldet.study.check import check
 from aldet.study.code import code
-from aldet.study.collect import collect
 from aldet.study.conclude import conclude
 from aldet.study.fingerprint import fingerprint
 from aldet.study.first_batch import first_batch
@@ -25,6 +23,7 @@ from aldet.study.linked import linked
 from aldet.study.pin import load_study_plugins, running_version
 from aldet.study.prepare import prepare
 from aldet.study.pretrained import pretrained
+from aldet.study.report import write_tables
 from aldet.study.run import cycle_steps
 from aldet.study.settings import cycle_name, parse_settings
 
@@ -133,10 +132,7 @@ class Runner:
 
 def tables(study: Study) -> None:
     """The `report` stage without its figures, which no experiment keeps."""
-    run = collect(study)
-    save(study.root / "metrics" / "run.json", run)
-    write_summary(run, study.root / "metrics" / "summary.json")
-    write_plots(run, study.root / "plots")
+    write_tables(study)
     (study.root / "plots" / "figures").mkdir(exist_ok=True)
 
 

@@ -191,8 +191,7 @@ class Study:
                 remove(other)
 
     def _scratch_folder(self, step: str, cycle: int) -> Path:
-        unfinished = Path(os.environ.get("ALDET_UNFINISHED", self.root / OWN / "unfinished"))
-        return unfinished / f"{step}-{cycle_name(cycle)}"
+        return self.root / OWN / "unfinished" / f"{step}-{cycle_name(cycle)}"
 
 
 def original(root: Path) -> Path:

@@ -12,13 +12,17 @@ from aldet.study.collect import collect
 from aldet.study.folder import Study
 
 
-def report(study: Study) -> Run:
-    run, final = collect(study), study.built("final")
+def write_tables(study: Study) -> Run:
+    run = collect(study)
     set_aside(study.root / "metrics" / "run.json", RECORD_MARK)
     save(study.root / "metrics" / "run.json", run)
     write_summary(run, study.root / "metrics" / "summary.json")
     write_plots(run, study.root / "plots")
+    return run
 
+
+def report(study: Study) -> Run:
+    run, final = write_tables(study), study.built("final")
     files = {path.name: path.read_bytes() for path in final.iterdir()}
     results = Results(
         group([(run, "")]),
