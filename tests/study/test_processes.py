@@ -6,12 +6,18 @@ from dataclasses import replace
 import pytest
 import torch
 
+from aldet.detectors import predict
 from aldet.detectors.networks import inputs
 from aldet.records.errors import AldetError
 from aldet.records.files import load
 from aldet.runtime.journal import Journal
+from aldet.runtime.processes import World
+from aldet.study.annotate import annotate
+from aldet.study.evaluate import evaluate
 from aldet.study.folder import Metrics, Scores
 from aldet.study.run import run_cycle
+from aldet.study.score import score
+from aldet.study.select import select
 from aldet.study.train import train
 from tests.making import tiny_settings
 
@@ -26,14 +32,22 @@ def one_thread(monkeypatch):
     torch.set_num_threads(before)
 
 
+def in_turn(work, processes):
+    for rank in range(processes):
+        work(World(rank, processes))
+
+
 def test_two_processes_give_the_very_results_of_one(copy, tmp_path, one_thread, monkeypatch):
     monkeypatch.setitem(inputs.BATCH_PIXELS, "cpu", 5 * 128 * 80)  # unequal shares
     # Nine images: the last batch of an epoch leaves the second process without one.
     one = replace(copy, settings=tiny_settings(acquire={"batch": 3}, train={"at_once": 2}))
     shared = tiny_settings(acquire={"batch": 3}, train={"processes": 2})
     two = replace(copy, root=shutil.copytree(copy.root, tmp_path / "two"), settings=shared)
-    for study in (one, two):
-        run_cycle(study, 1)
+    run_cycle(one, 1)
+    for step in (score, select, annotate, train):
+        step(two, 1)
+    monkeypatch.setattr(predict, "run_together", in_turn)  # scoring has started real ones
+    evaluate(two, 1)
     assert load(two.scores_file(1), Scores).scores == load(one.scores_file(1), Scores).scores
     assert two.selection(1) == one.selection(1)
     assert two.model_file(1).read_bytes() == one.model_file(1).read_bytes()
