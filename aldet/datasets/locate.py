@@ -18,6 +18,9 @@ from aldet.records.errors import AldetError
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 IMAGE_FOLDERS = {"images", "image", "imgs", "img", "jpegimages"}
 BATCH_FILE = "batch.json"  # marks a folder that `aldet select` wrote
+EXPORT_MARK = ".aldet-export"  # and one that `aldet export` wrote
+# Folders of copies, whose names would be taken for those of the originals
+COPIES = (f"*/{BATCH_FILE}", f"*/{EXPORT_MARK}", f"*/*/{EXPORT_MARK}")
 # Label Studio puts eight random hex digits before an uploaded file's name. A date is not that.
 UPLOAD_PREFIX = re.compile(r"(?!(19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(-|__)(?=.)")
 ROBOFLOW = re.compile(r"(_(jpe?g|png|bmp|webp|tiff?))*\.rf\.\w+$", re.IGNORECASE)
@@ -139,7 +142,7 @@ def locate(
         found = walk(folder) if deep else folder.glob("[!.]*")
         files = [path for path in found if path.suffix.lower() in IMAGE_SUFFIXES]
         if folder not in (*first, *last):
-            apart = [*last, *(file.parent for file in folder.glob(f"*/{BATCH_FILE}"))]
+            apart = [*last, *(file.parent for mark in COPIES for file in folder.glob(mark))]
             inside = tuple(f"{each}{os.sep}" for each in apart if each.is_relative_to(folder))
             files = [path for path in files if not str(path).startswith(inside)]
         return FileIndex(files)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from aldet.datasets.classes import ClassMap
+from aldet.datasets.locate import EXPORT_MARK
 from aldet.datasets.raw import SPLITS, Notes
 from aldet.datasets.table import tabulate
 from aldet.export import coco, yolo
@@ -70,6 +71,7 @@ def export(
         writer = yolo if format == "yolo" else coco
         ids = writer.class_ids(classes)
         writer.write_labels(scratch, placed, table, ids, notes)
+        (scratch / EXPORT_MARK).touch()
     table = table.keep_boxes(table.counted) if format == "yolo" else table
     pairs = zip(table.image.tolist(), table.classes.tolist(), strict=True)
     given = {name: n for data in reversed(rounds) for name, n in data.classes.ids.items()}

@@ -20,7 +20,7 @@ from aldet.export import yolo
 from aldet.export.data_set import export
 from aldet.records.errors import AldetError
 from tests import writers
-from tests.labelling.making import coco_file
+from tests.labelling.making import coco_file, pool_of
 from tests.making import picture
 from tests.writers import put
 
@@ -222,6 +222,15 @@ def test_one_file_of_all_rounds_keeps_its_val_split_unless_images_are_held_out(t
     export([labels], tmp_path / "data/held", "yolo")
     held_out = {int(Path(name).stem) for name in table["image"][5:]}
     assert in_split(tmp_path / "data/held", "val") == held_out
+
+
+@pytest.mark.parametrize("out", ["data", "exports/first"])
+def test_exported_images_are_not_taken_for_their_originals(tmp_path, out):
+    pool = pool_of(tmp_path / "pool", "x/1.png", "y/1.png")
+    labels = coco_file(tmp_path / "a.json", {"x/1.png": ["car"], "y/1.png": ["bus"]})
+    export([labels], tmp_path / out, "yolo", pool=pool)
+    frames = read_labels(labels, last=[pool]).frames
+    assert [frame.path for frame in frames] == [pool / "x/1.png", pool / "y/1.png"]
 
 
 def test_a_likely_typo_must_be_settled(tmp_path):
