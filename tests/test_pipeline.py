@@ -10,6 +10,7 @@ from aldet.commands.preset import write_preset
 from aldet.datasets.streets.write import write_streets
 from aldet.plugins import load_plugins
 from aldet.study.folder import Study
+from aldet.study.run import run_study
 from tests.making import ROOT, checkout, commit, picture, quick_study, shell
 from tests.writers import put
 
@@ -56,7 +57,12 @@ def test_an_experiment_reuses_the_first_model_and_is_plotted_by_name(folder):
 
 
 def test_a_strategy_sets_its_own_head_in_one_step(folder):
-    shell(folder, "dvc", "exp", "run", "-S", "model.detector=ssd", "-S", "utility=gmm")
+    changes = ["-S", "model.detector=ssd", "-S", "utility=gmm"]
+    shell(folder, "dvc", "exp", "run", *changes, "first_batch")
+    assert "gmm" in (folder / "aldet-build/design.json").read_text()
+    for built in ("aldet-build", "metrics", "plots/figures"):
+        shutil.rmtree(folder / built)
+    run_study(Study.open(folder))  # without five more stages that each import torch
     assert json.loads((folder / "metrics/run.json").read_text())["design"] == {"head": "gmm"}
     assert "cls_epistemic" in (folder / "plots/figures/pictures-gmm.csv").read_text()
 
