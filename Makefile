@@ -1,16 +1,24 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# Python compiles what it imports, once. That is quicker than having pip compile everything.
+unexport PYTHONDONTWRITEBYTECODE
+PIP = .venv/bin/python -m pip install --no-compile
 
-.PHONY: study test test-label-studio bench bench-scale bench-gpu install repository
+.PHONY: study test lint pytest test-label-studio bench bench-scale bench-gpu install repository
 
 study: install
 	.venv/bin/aldet repair
 	.venv/bin/dvc repro
 
 test: .venv/installed-test
+	$(MAKE) --jobs 2 lint pytest
+
+lint:
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+
+pytest:
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile
 
 # A real round trip. It needs Chromium, and BCCD: a clone of Shenggan/BCCD_Dataset.
@@ -36,10 +44,10 @@ bench: install
 	.venv/bin/python -m benchmarks.scoring $(FRAMES)
 	.venv/bin/python -m benchmarks.training $(FRAMES)
 	.venv/bin/python -m benchmarks.ssd $(FRAMES)
-	.venv/bin/python -m benchmarks.features
 	.venv/bin/python -m benchmarks.evaluation
 
 bench-scale: install
+	.venv/bin/python -m benchmarks.commands
 	.venv/bin/python -m benchmarks.size
 	.venv/bin/python -m benchmarks.overhead
 	.venv/bin/python -m benchmarks.kills
@@ -55,11 +63,11 @@ install: .venv/installed repository
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --requirement requirements.txt --editable .
+	$(PIP) --requirement requirements.txt --editable .
 	touch $@
 
 .venv/installed-test: .venv/installed requirements-test.txt
-	.venv/bin/python -m pip install --requirement requirements-test.txt
+	$(PIP) --requirement requirements-test.txt
 	touch $@
 
 # A zip download has no repository, and DVC needs one. One further up serves, unless it ignores us.

@@ -11,8 +11,6 @@ from aldet.report.fonts import make_legible
 from aldet.report.sections import Drawing, Results, sections
 from aldet.runtime.progress import track
 
-MANY_ARMS = 6  # from here on, more processes repay the time they take to start
-
 
 @dataclass(frozen=True)
 class Drawn:
@@ -26,7 +24,7 @@ def draw_all(results: Results, folder: Path, pdf: bool) -> list[Drawn]:
     jobs = [(section, each) for section, drawings in sections(results).items() for each in drawings]
     with ProcessPoolExecutor(min(os.cpu_count() or 1, 4)) as processes:
         draw = partial(_draw, folder, pdf)
-        drawn = processes.map(draw, jobs) if len(results.arms) >= MANY_ARMS else map(draw, jobs)
+        drawn = processes.map(draw, jobs) if len(results.arms) > 1 else map(draw, jobs)
         return [each for each in track(drawn, "drawing", len(jobs), "figure") if each]
 
 

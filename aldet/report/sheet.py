@@ -54,9 +54,9 @@ def _draw_boxes(
         if x2 >= x1 and y2 >= y1:
             pen.rectangle((x1, y1, x2, y2), outline=inks[box.category], width=2)
             label = shown[box.category] + ("" if box.score is None else f" {box.score:.2f}")
-            at = max(x1, 0) + 2, max(y1 - 13, 0)
-            font = _font(label, 11)
-            pen.text(at, label, inks[box.category], font, stroke_width=1, stroke_fill="black")
+            x, y, font = max(x1, 0), max(y1 - 12, 0), _font(label, 11)
+            pen.rectangle((x, y, x + pen.textlength(label, font) + 3, y + 12), inks[box.category])
+            pen.text((x + 2, y - 1), label, "black", font)
 
 
 def _write(pen: ImageDraw.ImageDraw, at: tuple[int, int], text: str) -> None:

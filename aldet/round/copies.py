@@ -95,7 +95,9 @@ class Known:
 
         Under another name, that could as well be a fixed camera's next frame.
         """
-        namesakes, alike = self.namesakes(image.name), Lookalikes()
+        if not (namesakes := self.namesakes(image.name)):
+            return None
+        alike = Lookalikes()
         for other in namesakes:
             alike.add(other.signature)
         for other in (namesakes[row] for row in alike.within(image.signature, CLOSE)):
