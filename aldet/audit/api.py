@@ -55,7 +55,7 @@ def audit(
     seed: int = 0,
 ) -> Audit:
     """Write the likely errors in `labels` to the new folder `out`."""
-    from aldet.api import _choice, _path, _paths
+    from aldet.api import _choice, _path, _paths  # here, since that module imports this one
 
     if detections and (detector or params or folds):
         raise AldetError(

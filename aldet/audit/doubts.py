@@ -23,7 +23,8 @@ def missing(seen: Comparison) -> Doubts:
     labels, found, near = seen.labels, seen.found, seen.neighbours
     inside = near.shared(labels, found) / area(found.boxes)[near.b]
     ignored = (np.where(labels.crowd[near.a], inside, near.iou) > ON) & ~labels.counted[near.a]
-    rows = np.setdiff1d(np.flatnonzero(seen.confidence), near.b[ignored])
+    rows = np.flatnonzero(seen.confidence)
+    rows = rows[~np.isin(rows, near.b[ignored])]
     own = seen.label_of[rows]
     fellows = seen.fellows(found.image[rows], found.classes[rows], own)
     signs = [(1, 1), (logit(seen.confidence[rows]), 1), (np.log1p(fellows), 0)]
@@ -45,7 +46,7 @@ def wrong_class(seen: Comparison) -> Doubts:
     of_rival = seen.fellows(labels.image[rivals.a], found.classes[rivals.b], rivals.a)
     company[rivals.a] += np.log1p(of_rival)
     # Each sign speaks for the rival class, which the label never has.
-    rows = np.unique(on.a)
+    rows = np.flatnonzero(own + rival)
     signs = [(lead[rows], 1), ((rival - own)[rows], 2), (company[rows], 1)]
     odds = error_odds(np.zeros(len(rows), bool), signs)
     return Doubts(odds[np.searchsorted(rows, rivals.a)], rivals.a, rivals.b)

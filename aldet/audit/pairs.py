@@ -65,7 +65,8 @@ def matched(pairs: Pairs, affinity: Floats) -> Pairs:
     waiting, taken = np.arange(len(affinity)), np.zeros(len(affinity), bool)
     while len(waiting):
         left = pairs[waiting]
-        mutual = np.intersect1d(best(affinity[waiting], left.a), best(affinity[waiting], left.b))
+        firsts = best(affinity[waiting], left.a)
+        mutual = firsts[np.isin(firsts, best(affinity[waiting], left.b))]
         taken[waiting[mutual]] = True
         waiting = waiting[~np.isin(left.a, left.a[mutual]) & ~np.isin(left.b, left.b[mutual])]
     return pairs[taken]
