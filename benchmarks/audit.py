@@ -26,7 +26,7 @@ from aldet.datasets.raw import Notes
 from aldet.datasets.recognise import PRE_LABELS, read_labels
 from aldet.datasets.siblings import find_siblings
 from aldet.datasets.table import tabulate
-from aldet.records.boxes import Floats
+from aldet.records.boxes import Floats, Ints
 from aldet.records.images import ImageSet
 from aldet.records.labels import Labels
 from benchmarks.default_detector import aldet, write_coco
@@ -81,7 +81,7 @@ def measured(suspicion: Floats, kinds: list[str]) -> dict[str, float]:
     return values | _quality(np.flatnonzero(ranked)) | by_kind | without
 
 
-def _quality(places: Floats) -> dict[str, float]:
+def _quality(places: Ints) -> dict[str, float]:
     """From the places of the spoilt images in the ranking, counted from 0."""
     found = np.arange(1, len(places) + 1)
     alarms = {
@@ -142,8 +142,9 @@ def main() -> None:
     parser.add_argument("name", choices=IMAGES)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
+    parser.add_argument("--images", type=int, help=f"by default, {IMAGES}")
     given = parser.parse_args()
-    data = Data.read(given.data.absolute(), IMAGES[given.name])
+    data = Data.read(given.data.absolute(), given.images or IMAGES[given.name])
     record(f"audit.{given.name}", measure(data, given.work.absolute()))
 
 

@@ -44,8 +44,8 @@ class Comparison:
         """(D,) summed over classes. It is 0 if a better detection is of the same object."""
         found = self.found
         rows = np.flatnonzero(found.scores >= LEAST_OBJECT)
-        columns = found.image, found.boxes, found.classes, found.scores
-        likely = Predictions(found.ids, *(each[rows] for each in columns))
+        columns = found.image[rows], found.boxes[rows], found.classes[rows], found.scores[rows]
+        likely = Predictions(found.ids, *columns)
         place = np.argsort(np.argsort(-likely.scores, kind="stable"))
         same = overlapping(likely, likely, SAME_OBJECT)
         same = same[place[same.a] < place[same.b]]

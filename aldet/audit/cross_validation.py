@@ -33,8 +33,8 @@ def cross_validate(
     records = zip(describe(labelled.frames, root), labels.ids, strict=True)
     images = ImageSet(root, [replace(image, id=name) for image, name in records])
     siblings = find_siblings(labelled.frames)
-    for kind, found in siblings.found.items():
-        notes.assumed[f"images stayed in one fold with their siblings: {kind}"] = found
+    for kind, kept_together in siblings.found.items():
+        notes.assumed[f"images stayed in one fold with their siblings: {kind}"] = kept_together
     folds = assign_folds(labels, siblings.groups, count, choice.seed)
     held_out = [
         images.only([labels.ids[i] for i in np.flatnonzero(folds == n)]) for n in range(count)

@@ -27,7 +27,7 @@ def missing(seen: Comparison) -> Doubts:
     rows = rows[~np.isin(rows, near.b[ignored])]
     own = seen.label_of[rows]
     fellows = seen.fellows(found.image[rows], found.classes[rows], own)
-    signs = [(1, 1), (logit(seen.confidence[rows]), 1), (np.log1p(fellows), 0)]
+    signs: list[Sign] = [(1, 1), (logit(seen.confidence[rows]), 1), (np.log1p(fellows), 0)]
     odds = error_odds(own != NONE, [*signs, *_surroundings(seen, rows)])
     return Doubts(odds, own, rows)[np.flatnonzero(own == NONE)]
 

@@ -40,7 +40,8 @@ def write_review(
     folder: Path, labelled: Labelled, suspects: list[Suspect], images: int, url: str
 ) -> list[str]:
     """The copies, tasks and pictures of the worst `images`. Returns their names."""
-    by_image, ranks = defaultdict(list), {}
+    by_image = defaultdict(list)
+    ranks: dict[str, int] = {}
     for rank, each in enumerate(suspects, 1):
         by_image[each.image].append(each)
         ranks.setdefault(each.image, rank)

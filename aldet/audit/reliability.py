@@ -1,5 +1,6 @@
 """Learning from the audited labels themselves how often a detector agrees with them."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy.special import expit
 
 from aldet.records.boxes import Bools, Floats, Ints
 
-ERROR_RATE = np.log(0.02)  # the log odds of an error, before the detector has been asked
+ERROR_RATE = math.log(0.02)  # the log odds of an error, before the detector has been asked
 MOST_ROWS = 50_000  # that a fit looks at
 FIRMNESS = 3.0  # of the usual weights: the precision of a normal prior
 STEPS = 30
@@ -41,7 +42,8 @@ def fit(agreed: Bools, signs: Sequence[Sign]) -> Floats:
 
 def logit(share: Floats) -> Floats:
     kept = share.clip(0.001, 0.999)
-    return np.log(kept / (1 - kept))
+    odds: Floats = np.log(kept / (1 - kept))
+    return odds
 
 
 def _matrix(signs: Sequence[Sign], rows: int) -> Floats:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from aldet.datasets.raw import RawBox
 from aldet.records.boxes import Floats, Ints, iou
@@ -29,7 +30,8 @@ class Doubts:
 
     @property
     def scores(self) -> Floats:
-        return 1 / (1 + np.exp(-self.log_odds))
+        scores: Floats = expit(self.log_odds)
+        return scores
 
 
 @dataclass(frozen=True)
