@@ -1,4 +1,4 @@
-"""Selecting, scoring and predicting from Python. The docs of each command give the arguments."""
+"""Selecting, scoring, predicting and the status. The docs of each command give the arguments."""
 
 import math
 import os
@@ -11,19 +11,22 @@ from aldet.acquisition.strategies import find_strategy
 from aldet.datasets.classes import match_classes
 from aldet.datasets.detections import DetectionOptions
 from aldet.datasets.frames import closing_videos
-from aldet.datasets.raw import ClassNumbers, ImageIds, RowLayout
-from aldet.datasets.recognise import RawData
+from aldet.datasets.locate import BATCH_FILE
+from aldet.datasets.raw import ClassNumbers, ImageIds, Notes, RowLayout
 from aldet.detectors.predict import detect
+from aldet.export.rounds import find_batches
 from aldet.labelling import detected
-from aldet.labelling.batch import Batch
+from aldet.labelling.batch import Batch, Inputs, Pick
 from aldet.labelling.boxes import named_boxes
 from aldet.labelling.classes import settle_classes, standing_classes
-from aldet.labelling.defaults import FPS, MIN_CONFIDENCE, MIN_GAP, NEAR
+from aldet.labelling.composing import Wishes, compose
+from aldet.labelling.defaults import FPS, MIN_GAP, NEAR
 from aldet.labelling.detected import Detected
 from aldet.labelling.exclusions import exclude_frames, exclude_known
-from aldet.labelling.filling import fill
 from aldet.labelling.folder import earlier_batches, local_files_url, new_folder, write_batch
+from aldet.labelling.history import History, read_history
 from aldet.labelling.labelled import TrainingSet, labels_digest, read_rounds, training_set
+from aldet.labelling.looking import keep_detector, look
 from aldet.labelling.models import ModelChoice, get_model
 from aldet.labelling.named_classes import named_classes
 from aldet.labelling.notes import Listener, LiveNotes
@@ -33,10 +36,15 @@ from aldet.labelling.staging import refuse_existing, staged
 from aldet.plugins import load_plugins
 from aldet.records.budget import PER_BOX, PER_IMAGE, Budget, Prices
 from aldet.records.errors import AldetError
+from aldet.records.files import save
 from aldet.round.copies import Known
 from aldet.round.exclusions import LOOKALIKE
+from aldet.status.campaign import campaign_status
+from aldet.status.page import PAGE, check_page, write_page
+from aldet.status.records import Status
+from aldet.status.wording import summary
 
-__all__ = ["AldetError", "Batch", "Detected", "predict", "score", "select"]
+__all__ = ["AldetError", "Batch", "Detected", "Status", "predict", "score", "select", "status"]
 
 Place = str | Path
 Places = Place | Sequence[Place]
@@ -74,13 +82,14 @@ def score(
     notes, named = LiveNotes(), named_classes(classes)
     rounds = read_rounds(_paths(labels), _paths(image_folders), {}, _place(pool), notes)
     rounds, declared = settle_classes(rounds, [], reading.class_map, notes, named)
-    folder, _ = _open(pool, fps, rounds, {}, NEAR, MIN_GAP, notes)
+    history = History.of(find_batches(_place(pool), _paths(labels), None), rounds, [], notes)
+    folder, _ = _open(pool, fps, replace(history, batches={}), NEAR, MIN_GAP, notes)
     # Only a detector can estimate boxes, and a strategy that asks none has no use for them.
     asks_model = find_strategy(strategy or "recommended").utility.asks_model
     by_boxes = asks_model and (labels or model or detections or not strategy)
     budget = SCORED_BY_BOXES if by_boxes else SCORED_BY_IMAGES
     with tempfile.TemporaryDirectory() as work, closing_videos():
-        ranking = rank(scorer, folder, rounds, declared, budget, notes, Path(work), None)
+        ranking = rank(scorer, folder, history, declared, budget, notes, Path(work))
     return ranking.scores
 
 
@@ -94,6 +103,9 @@ def select(
     price_image: float = 0,
     price_box: float = 0,
     labels: Places = (),
+    val: Places = (),
+    hold_out: float | None = None,
+    again: Places = (),
     classes: Places = (),
     fps: float = FPS,
     detections: Place | None = None,
@@ -111,7 +123,7 @@ def select(
     earlier: Places | None = None,
     near: float = NEAR,
     min_gap: float = MIN_GAP,
-    min_confidence: float = MIN_CONFIDENCE,
+    min_confidence: float | None = None,
     image_url: str | None = None,
     seed: int = 0,
     on_note: Listener | None = None,
@@ -122,8 +134,10 @@ def select(
     `on_note` is called with each of the batch's notes as it arises.
     """
     budget = _budget(images, boxes, money, Prices(price_image, price_box))
-    if not (0 <= near <= 1 and 0 <= min_confidence <= 1):
+    if not (0 <= near <= 1 and 0 <= (min_confidence or 0) <= 1):
         raise AldetError("--near and --min-confidence must be from 0 to 1.")
+    if not 0 <= (hold_out or 0) <= 1:
+        raise AldetError("--hold-out is a share of the batch. Give one from 0 to 1.")
     if not 0 <= min_gap < math.inf:
         raise AldetError("--min-gap must be 0 seconds or more.")
     reading = DetectionOptions(
@@ -133,15 +147,15 @@ def select(
     scorer = Scorer(strategy, choice, _path(detections), reading)
     notes, out = LiveNotes(listener=on_note), Path(out).expanduser().resolve()
     batches = earlier_batches(out, None if earlier is None else _paths(earlier), notes)
-    before = list(batches.values())
-    named = standing_classes(named_classes(classes), before)
+    named = standing_classes(named_classes(classes), list(batches.values()))
+    places = _paths(labels), _paths(val), _paths(image_folders), _place(pool)
     with new_folder(out, _place(pool)) as (scratch, work), closing_videos():
-        rounds = read_rounds(_paths(labels), _paths(image_folders), batches, _place(pool), notes)
-        rounds, declared = settle_classes(rounds, before, reading.class_map, notes, named)
-        folder, known = _open(pool, fps, rounds, batches, near, min_gap, notes)
-        trained = scratch / "model.safetensors"
-        ranking = rank(scorer, folder, rounds, declared, budget, notes, work, trained)
-        picks, passed = fill(folder, ranking, known, near, budget, min_confidence)
+        history, declared = read_history(batches, *places, reading.class_map, named, notes)
+        wishes = Wishes(near, min_gap, min_confidence, hold_out, history.to_repeat(_paths(again)))
+        folder, known = _open(pool, fps, history, near, min_gap, notes, wishes.again)
+        ranking = rank(scorer, folder, history, declared, budget, notes, work)
+        seen = look(ranking, choice, folder, history, budget)
+        picks, passed = compose(folder, ranking, seen, history, known, budget, wishes)
         if not picks:
             raise _nothing_left(pool, folder)
         skipped = folder.skipped + [each for each in passed if each.reason != LOOKALIKE]
@@ -154,14 +168,73 @@ def select(
             picks,
             skipped,
             notes.tell(),
-            labels=[labels_digest(data) for data in rounds],
+            labels=[labels_digest(data) for data in history.rounds + history.val],
             class_ids=declared.ids,
             scale=folder.scale,
             named_classes=list(match_classes(named.names, declared.names, {}).values()),
+            number=1 + max([len(batches), *(each.number for each in batches.values())]),
+            budget=budget,
+            labelled_boxes=history.boxes,
+            inputs=Inputs.of(out, *places, reading.class_map),
         )
         url = image_url.rstrip("/") + "/" if image_url else local_files_url(out)
         write_batch(scratch, batch, folder, url)
+        keep_detector(scratch, ranking, seen)
+        so_far = campaign_status(history, (out, batch, seen))
+        batch = replace(batch, status=summary(so_far))
+        write_page(scratch / PAGE, so_far)
+        save(scratch / BATCH_FILE, batch)
     return batch
+
+
+def status(
+    folder: Place = ".",
+    *,
+    labels: Places = (),
+    val: Places = (),
+    out: Place | None = None,
+    pool: Place | None = None,
+    image_folders: Places = (),
+    class_map: Mapping[str, str] | None = None,
+    plugin: Place | None = None,
+) -> Status:
+    """How the rounds in `folder` have gone. It writes the page `out`, or status.html there.
+
+    `labels` come after those that the last round was given and those that `fetch` wrote.
+    """
+    from aldet.label_studio.fetch import DEFAULT_NAME as FETCHED  # it imports an HTTP client
+
+    if plugin:
+        load_plugins(Path(plugin).expanduser())
+    home, notes = _place(folder), Notes()
+    if (home / BATCH_FILE).is_file():
+        home = home.parent
+    page = _place(out) if out else home / PAGE
+    check_page(page)
+    batches = earlier_batches(home / PAGE, None, Notes())
+    if not batches:
+        raise AldetError(f"{home} holds no batch. Give the folder that holds those of select.")
+    last, batch = list(batches.items())[-1]
+    before = batch.inputs
+
+    def known_and(earlier: Sequence[str], given: Places) -> list[Path]:
+        there = [Path(os.path.normpath(last / each)) for each in earlier]
+        kept = [path for path in there if path.exists() and path not in _paths(given)]
+        return list(dict.fromkeys(kept)) + _paths(given)
+
+    history, _ = read_history(
+        batches,
+        known_and([*before.labels, f"../{FETCHED}"], labels),
+        known_and(before.val, val),
+        known_and(before.image_folders, image_folders),
+        _place(pool or last / (before.pool or "images")),
+        {**before.class_map, **(class_map or {})},
+        standing_classes(None, list(batches.values())),
+        notes,
+    )
+    so_far = campaign_status(history)
+    write_page(page, so_far)
+    return replace(so_far, page=page)
 
 
 def predict(
@@ -204,7 +277,8 @@ def predict(
             detected.check_yolo_names(folder.paths)
         labelled = TrainingSet.empty()
         if not choice.model:
-            labelled = training_set(rounds, declared.names, notes)
+            history = History.of(find_batches(out, _paths(labels), None), rounds, [], notes)
+            labelled = training_set(history.training, declared.names, notes)
         for image in labelled.images.images:
             folder.widen_scale(image.scale)
         images = folder.readable()
@@ -263,16 +337,18 @@ def _budget(images: int | None, boxes: int | None, money: float | None, prices: 
 def _open(
     pool: Place,
     fps: float,
-    rounds: list[RawData],
-    batches: dict[Path, Batch],
+    history: History,
     near: float,
     min_gap: float,
     notes: LiveNotes,
+    again: Sequence[Pick] = (),
 ) -> tuple[Pool, Known]:
     """The pool without what is labelled or handed out, and the images that are."""
     folder = list_pool(Path(pool).expanduser(), fps, notes)
-    labelled = [frame for data in rounds for frame in data.frames]
-    known = exclude_known(folder, [f.path for f in labelled if f.path], batches, resaved=near > 0)
+    labelled = [frame for data in history.rounds + history.val for frame in data.frames]
+    paths = [frame.path for frame in labelled if frame.path]
+    released = {(pick.image, pick.signature) for pick in again}
+    known = exclude_known(folder, paths, history.batches, near > 0, released)
     exclude_frames(folder, known, (frame.name for frame in labelled), min_gap)
     if not folder.paths:
         raise _nothing_left(pool, folder)

@@ -96,7 +96,8 @@ def _record(
         found = evidence_of(model, shown, request)
         # A GPU goes on to the next batch while another thread reduces the last.
         values = ahead(reduce, found, lead=len(own[0])) if _uses_gpu() else map(reduce, found)
-        journal.record(own, values, quiet=world.rank > 0)
+        doing = "running the model" if model else "reading images"
+        journal.record(own, values, quiet=world.rank > 0, doing=doing)
 
 
 def _uses_gpu() -> bool:

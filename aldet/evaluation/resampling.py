@@ -45,7 +45,7 @@ def weighted_ap(
     With voc07, the recalls are VOC's and the matching stays COCO's: use its spread, not its level.
     """
     recalls = RECALLS if metric == "voc07" else np.linspace(0, 1, 101)
-    right, wrong = _outcomes(labels, predictions)
+    right, wrong = outcomes(labels, predictions)
     order = np.lexsort((predictions.image, -predictions.scores))
     found = {}
     for index in np.unique(labels.classes[labels.counted]):
@@ -82,7 +82,7 @@ def _ap(image: Ints, right: Bools, wrong: Bools, weights: Floats, wanted: Floats
     return np.asarray(np.take_along_axis(best, np.array(first), axis=1).mean(axis=1))
 
 
-def _outcomes(labels: Labels, predictions: Predictions) -> tuple[Bools, Bools]:
+def outcomes(labels: Labels, predictions: Predictions) -> tuple[Bools, Bools]:
     """Which detections are right, and which wrong: (10, N) each. An ignored one is neither."""
     matched = np.zeros((len(THRESHOLDS), len(predictions.scores)), bool)
     ignored = np.ones_like(matched)

@@ -11,7 +11,7 @@ from aldet.datasets.parsing import reading
 from aldet.datasets.pixels import file_digest
 from aldet.datasets.raw import Notes, is_set
 from aldet.labelling.batch import Batch, copy_names
-from aldet.labelling.folder import earlier_batches
+from aldet.labelling.folder import earlier_batches, in_order
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,7 @@ def find_batches(out: Path, labels: Sequence[Path], given: list[Path] | None) ->
     batches: dict[Path, Batch] = {}
     for place in [out] if given else [out, *labels, *homes]:
         batches |= earlier_batches(place, given, Notes())
-
-    def age(folder: Path) -> tuple[int, int, str]:
-        return len(batches[folder].labels), len(folder.name), folder.name  # round9, round10
-
-    return {folder: batches[folder] for folder in sorted(batches, key=age)}
+    return in_order(batches)
 
 
 def origins(batches: dict[Path, Batch]) -> dict[str, Origin]:

@@ -1,11 +1,14 @@
 """A batch to label, as batch.json records it."""
 
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from aldet.datasets.locate import folded
 from aldet.datasets.raw import RawBox
+from aldet.records.budget import Budget
 from aldet.records.images import Scale
 from aldet.round.exclusions import Skip
 
@@ -24,6 +27,35 @@ class Pick:
     digest: str = ""  # of the pool's file, by which they know its copies
     video: str | None = None  # the path within the pool of the video that it is a frame of
     seconds: float | None = None  # into that video
+    held_out: bool = False  # drawn at random to judge the models on, and never trained on
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Where a round found its labels, from its own folder. `aldet status` looks there again."""
+
+    labels: list[str] = field(default_factory=list)
+    val: list[str] = field(default_factory=list)
+    image_folders: list[str] = field(default_factory=list)
+    pool: str | None = None
+    class_map: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        out: Path,
+        labels: list[Path],
+        val: list[Path],
+        image_folders: list[Path],
+        pool: Path,
+        class_map: Mapping[str, str],
+    ) -> "Inputs":
+        def relative(paths: list[Path]) -> list[str]:
+            names = (os.path.relpath(path, out) for path in paths)
+            return [name.encode(errors="replace").decode() for name in names]  # JSON is UTF-8
+
+        folders, (images,) = relative(image_folders), relative([pool])
+        return cls(relative(labels), relative(val), folders, images, dict(class_map))
 
 
 @dataclass(frozen=True)
@@ -40,6 +72,11 @@ class Batch:
     class_ids: dict[str, int] = field(default_factory=dict)  # of the classes that the labels number
     scale: Scale | None = None  # of its images of over 8 bits
     named_classes: list[str] = field(default_factory=list)  # by --classes, now or in earlier rounds
+    number: int = 0  # among the rounds, from 1; 0 if it was not recorded
+    budget: Budget | None = None
+    labelled_boxes: int | None = None  # that there were to train on
+    inputs: Inputs = field(default_factory=Inputs)
+    status: list[str] = field(default_factory=list)  # of the campaign, as the command printed it
 
 
 def copy_names(batch: Batch) -> list[str]:

@@ -1,7 +1,7 @@
 """Keeping the images that are labelled or handed out from being selected again."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,12 +17,17 @@ NEIGHBOUR = "close in time to an earlier frame"
 
 
 def exclude_known(
-    pool: Pool, labelled: list[Path], batches: dict[Path, Batch], resaved: bool
+    pool: Pool,
+    labelled: list[Path],
+    batches: dict[Path, Batch],
+    resaved: bool,
+    again: Container[tuple[str, bytes]] = (),
 ) -> Known:
     """Skip the pool's images that are labelled or handed out, and return all such images.
 
     With `resaved`, also skip an image of which a labelling tool has saved its own version.
     The pool's scale is widened to hold the known images, since they are of the same data set.
+    `again` are the names and signatures of the images that may be handed out once more.
     """
     real = {path.resolve() for path in labelled}
     for name in [name for name, path in pool.paths.items() if path in real]:
@@ -33,8 +38,9 @@ def exclude_known(
         pool.widen_scale(image.scale)
     for folder, batch in batches.items():
         pool.widen_scale(batch.scale)
-        for image in _handed_out(folder, batch, real):
-            known.add(image)
+        for image in handed_out(folder, batch, real):
+            if (image.name, image.signature) not in again:
+                known.add(image)
     suspects = [(pool.paths[name], name) for name in _suspects(pool, known)]
     for image in look_at_all(suspects, "the pool"):
         with suppress(*UNREADABLE):
@@ -69,7 +75,7 @@ def exclude_frames(pool: Pool, known: Known, labelled: Iterable[str], gap: float
             pool.skip(frame.id, reason if time == frame.seconds else NEIGHBOUR, name)
 
 
-def _handed_out(folder: Path, batch: Batch, labelled: set[Path]) -> Iterator[Seen]:
+def handed_out(folder: Path, batch: Batch, labelled: set[Path]) -> Iterator[Seen]:
     for pick, name in zip(batch.picks, copy_names(batch), strict=True):
         copy = folder / "images" / name
         kept, digest = copy.is_file(), pick.digest

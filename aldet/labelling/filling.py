@@ -1,17 +1,15 @@
 """Filling a batch from an order, up to the budget."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
-
-from aldet.acquisition.confidence import worth_scoring
 from aldet.acquisition.cost import expected_cost
 from aldet.datasets.raw import RawBox
 from aldet.labelling.batch import Pick
 from aldet.labelling.pool import Pool
 from aldet.labelling.ranking import Ranking
-from aldet.records.budget import PER_BOX, Budget
+from aldet.records.budget import Budget
 from aldet.records.errors import AldetError
 from aldet.records.images import ImageSet
 from aldet.round.copies import Known
@@ -21,40 +19,41 @@ PREDICTED_AT_ONCE = 32
 
 
 def fill(
-    pool: Pool, ranking: Ranking, known: Known, near: float, budget: Budget, min_confidence: float
+    pool: Pool,
+    names: Iterable[str],
+    ranking: Ranking,
+    known: Known,
+    near: float,
+    budget: Budget,
+    expected_boxes: Callable[[list[RawBox]], float],
 ) -> tuple[list[Pick], list[Skip]]:
-    """Take the best images until the next would exceed the budget. Also those passed over."""
+    """Take images in the order of `names` until the next would exceed the budget.
+
+    Each comes with all its detections. Those that were passed over are returned too.
+    """
     picks: list[Pick] = []
     passed: list[Skip] = []
-    order = lookalikes_last(
-        ranking.scores, pool.paths, known, near, passed, pool.open, pool.seen_frames
-    )
+    order = lookalikes_last(names, pool.paths, known, near, passed, pool.open, pool.seen_frames)
     offered = (
         (pool.open(seen.name), seen.signature, len(passed)) for seen in islice(order, budget.images)
     )
     spent = 0.0
     while chunk := list(islice(offered, budget.images or PREDICTED_AT_ONCE)):
         shown = pool.on_scale(ImageSet(pool.root, [image for image, _, _ in chunk]))
-        predicted = ranking.predict(shown)
+        predicted = ranking.predict(shown, "making pre-labels")
         for image, mark, passed_before in chunk:
             found = predicted.get(image.id)
-            expected = None if found is None else _expected_boxes(found)
+            expected = None if found is None else expected_boxes(found)
             spent += float(expected_cost(budget.prices, expected or 0))
             if spent > budget.amount + 1e-9:
                 if not picks:
                     raise AldetError(
-                        f"The best image alone has about {expected} boxes. Raise the budget."
+                        f"The first image alone has about {expected} boxes. Raise the budget."
                     )
                 return picks, passed[:passed_before]
-            boxes = [box for box in found or [] if (box.score or 0) >= min_confidence]
             size, score = (image.width, image.height), ranking.scores[image.id]
-            pick = Pick(image.id, *size, score, expected, boxes, mark, image.digest)
+            pick = Pick(image.id, *size, score, expected, found or [], mark, image.digest)
             if frame := pool.frames.get(image.id):
                 pick = replace(pick, video=frame.file, seconds=frame.seconds)
             picks.append(pick)
     return picks, passed
-
-
-def _expected_boxes(found: list[RawBox]) -> float:
-    confidences = np.array([box.score for box in found], float)
-    return round(float(expected_cost(PER_BOX, confidences[worth_scoring(confidences)].sum())), 2)

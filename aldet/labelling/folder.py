@@ -19,7 +19,7 @@ from aldet.labelling.batch import Batch, copy_names
 from aldet.labelling.pool import Pool
 from aldet.labelling.staging import staged
 from aldet.records.errors import AldetError
-from aldet.records.files import load, save
+from aldet.records.files import load
 from aldet.report.sheet import Tile, contact_sheet
 from aldet.report.text import write_csv
 
@@ -27,15 +27,25 @@ SHEET_SIZE, MOST_SHEETS = 24, 10
 
 
 def earlier_batches(out: Path, given: list[Path] | None, notes: Notes) -> dict[Path, Batch]:
-    """Each batch by its folder. Unless they are `given`, they are those beside `out`."""
+    """By their folders, the earliest first. Unless they are `given`, those beside `out`."""
     beside = sorted(file.parent for file in out.parent.glob(f"[!.]*/{BATCH_FILE}"))
     batches = {}
     for folder in beside if given is None else given:
         if not (folder / BATCH_FILE).is_file():
             raise AldetError(f"{folder} has no {BATCH_FILE}. Give a folder that select wrote.")
-        batches[folder] = batch = load(folder / BATCH_FILE, Batch)
+        batches[folder] = load(folder / BATCH_FILE, Batch)
+    batches = in_order(batches)
+    for folder, batch in batches.items():
         notes.assumed[f"images were handed out in {folder.name}"] += len(batch.picks)
     return batches
+
+
+def in_order(batches: dict[Path, Batch]) -> dict[Path, Batch]:
+    def age(folder: Path) -> tuple[int, int, int, str]:
+        batch = batches[folder]
+        return batch.number, len(batch.labels), len(folder.name), folder.name  # round9, round10
+
+    return {folder: batches[folder] for folder in sorted(batches, key=age)}
 
 
 @contextmanager
@@ -49,12 +59,13 @@ def new_folder(out: Path, pool: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def write_batch(folder: Path, batch: Batch, pool: Pool, url: str) -> None:
-    save(folder / BATCH_FILE, batch)
+    """All but batch.json, which waits for the status."""
     rows = [
         (p.image, n, p.score, p.expected_boxes, len(p.boxes)) for n, p in enumerate(batch.picks, 1)
     ]
     columns = ["image", "rank", "score", "expected_boxes", "pre_labels"]
     table = pd.DataFrame(rows, columns=columns).astype({"score": float, "expected_boxes": float})
+    table["held_out"] = [str(pick.held_out).lower() for pick in batch.picks]
     if pool.frames:
         table["video"] = [pick.video or "" for pick in batch.picks]
         table["seconds"] = [f"{pick.seconds:.3f}" if pick.video else "" for pick in batch.picks]

@@ -1,6 +1,6 @@
 """Another detector's output, as a predictor that only gives evidence. Nothing imports torch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from pathlib import Path
@@ -44,8 +44,12 @@ class DetectionFile:
         declared: ClassList,
         options: DetectionOptions,
         notes: Notes,
+        held_out: Mapping[Path, str],
     ) -> "DetectionFile":
-        tables, name_of = {}, pool.listed
+        """`held_out` names images beyond the pool that the file may be about too."""
+        taken = {path.stem for path in pool.listed} if held_out else set()
+        others = {path: name for path, name in held_out.items() if path.stem not in taken}
+        tables, name_of = {}, pool.listed | others
         classes = {name: number for number, name in enumerate(declared.names)}
         labels = rounds + as_labels(declared)
         frames = read_detections(path, FileIndex(name_of), notes, labels, options)

@@ -127,8 +127,6 @@ def training_set(rounds: list[RawData], declared: list[str], notes: Notes) -> Tr
     frames = training_frames(rounds)
     if not frames:
         raise AldetError("The labels hold only validation and test images. Add some to train on.")
-    everything = sum(len(data.frames) for data in rounds)
-    notes.left_out["validation and test images, from training"] += everything - len(frames)
     frames = validated(frames, "the labelled")
     root = Path(Path.cwd().anchor)
     pairs = zip(frames, describe(frames, root), strict=True)

@@ -115,11 +115,21 @@ def get_pretrained(
     return model, ModelClasses.of(model.classes, declared, mapping, Notes())
 
 
+def reopen(file: Path, on_hub: dict[str, Any] | None) -> Model:
+    """An earlier round's model: from the hub if that is where its settings lead, or from `file`."""
+    if not on_hub or on_hub.get("weights") != "hub":
+        if not file.is_file():
+            raise AldetError(f"its {file.name} is missing")
+        return Model.open(file)
+    detector = detector_for(_parsed(on_hub, {})[0])
+    return Model(detector, replace(detector.pretrained(Path()), model=on_hub))
+
+
 def _as_it_is(name: str, choice: ModelChoice, strategy: Strategy) -> Model:
     untrained = f"{name} is no trained detector. Give it as --detector, with --labels to train on."
     if name in FAMILIES:
         raise AldetError(untrained)
-    if _is_ours(name):
+    if is_ours(name):
         model = Model.open(Path(name))
         check_model(strategy, model.detector.settings, choice.score)
         check_weights(strategy, model.detector.settings, model.checkpoint)
@@ -137,7 +147,7 @@ def _as_it_is(name: str, choice: ModelChoice, strategy: Strategy) -> Model:
     return Model(detector, replace(checkpoint, model=settings.model_dump()))
 
 
-def _is_ours(name: str) -> bool:
+def is_ours(name: str) -> bool:
     if name.endswith(".safetensors"):
         return True
     return Path(name).is_file() and not any(family.named(name) for family in FAMILIES.values())

@@ -68,6 +68,10 @@ class Pool:
             self._opened[name] = image_record(name, self.root, name, checked_size(self.paths[name]))
         return self._opened[name]
 
+    def digest_or_name(self, name: str) -> str:
+        """What later rounds can know an image by, without its being opened now."""
+        return self._opened[name].digest if name in self._opened else name
+
     def unopened(self) -> ImageSet:
         """The names alone, with sizes of 0 and no digests."""
         return ImageSet(self.root, [Image(name, name, 0, 0, "") for name in self.paths])

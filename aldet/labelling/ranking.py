@@ -3,21 +3,24 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from aldet.acquisition.gain import classes_and_scores
 from aldet.acquisition.rounds import Round
 from aldet.acquisition.strategies import Strategy, find_strategy
+from aldet.acquisition.table import SCORE
 from aldet.datasets.classes import ClassList
 from aldet.datasets.detections import DetectionOptions
 from aldet.datasets.raw import Notes, RawBox
-from aldet.datasets.recognise import RawData
 from aldet.detectors.model import FOR_AP, Model
 from aldet.detectors.protocol import Predictor
 from aldet.labelling.boxes import named_boxes
 from aldet.labelling.from_file import DetectionFile
+from aldet.labelling.history import History
 from aldet.labelling.labelled import TrainingSet, counted_boxes, training_set
 from aldet.labelling.models import ModelChoice, get_model, get_pretrained
 from aldet.labelling.notes import LiveNotes
 from aldet.labelling.pool import MOST_CHECKED, Pool
 from aldet.labelling.spreading import spread
+from aldet.records.boxes import Floats
 from aldet.records.budget import Budget
 from aldet.records.errors import AldetError, first_few
 from aldet.records.evidence import Need
@@ -56,13 +59,14 @@ class Ranking:
     offered: list[str]  # the classes for the annotators, if the labels declare none
     source: Predictor | None  # of pre-labels and costs
     classes: ModelClasses  # of the source
+    confidences: dict[str, Floats]  # of each image's detections, if the strategy has kept them
 
-    def predict(self, images: ImageSet) -> dict[str, list[RawBox]]:
+    def predict(self, images: ImageSet, doing: str) -> dict[str, list[RawBox]]:
         """Each image's boxes by its name. Without a detector, it is empty."""
         if not self.source:
             return {}
         images = images.only(sorted(images.ids))  # so that a video is read forwards
-        found = track(self.source.evidence(images, FOR_AP), "making pre-labels", len(images))
+        found = track(self.source.evidence(images, FOR_AP), doing, len(images))
         names = self.classes.names
         return {
             image.id: named_boxes(self.classes.detections(seen.samples[0]), names, image)
@@ -73,16 +77,15 @@ class Ranking:
 def rank(
     scorer: Scorer,
     pool: Pool,
-    rounds: list[RawData],
+    history: History,
     declared: ClassList,
     budget: Budget,
     notes: LiveNotes,
     work: Path,
-    keep: Path | None,
 ) -> Ranking:
-    """Unfinished work waits in `work`. A new model is saved as `keep`."""
+    """Unfinished work waits in `work`."""
     choice, strategy = scorer.model, find_strategy(scorer.strategy or "recommended")
-    labelled, utility = TrainingSet.empty(), strategy.utility
+    labelled, utility, rounds = TrainingSet.empty(), strategy.utility, history.training
     given = scorer.detections or choice.model or choice.detector
     if choice.detector and not rounds:
         raise AldetError("--detector needs --labels to train on. Give a trained one as --model.")
@@ -92,8 +95,9 @@ def rank(
     if scorer.detections:
         all_opened = len(pool.paths) <= MOST_CHECKED or Need.PICTURE in utility.needs
         images = pool.readable() if all_opened else pool.unopened()
+        held_out = {frame.path: key for key, frame in history.held_out.items() if frame.path}
         source = file = DetectionFile.read(
-            scorer.detections, pool, rounds, declared, scorer.reading, notes
+            scorer.detections, pool, history.rounds, declared, scorer.reading, notes, held_out
         )
         method = _method_of_file(strategy, scorer.detections, file, pool, notes)
         classes = ModelClasses.same(file.classes)
@@ -127,8 +131,6 @@ def rank(
         if not choice.model:
             new = [name for name in declared.names if not declared.boxes[name]]
             _tell_known(new, _known_to_prior(source), notes)
-        if keep and not choice.model:
-            source.checkpoint.save(keep)
 
     notes.tell()
     labels = labelled.labels.all_targets() or counted_boxes(rounds, classes.names)
@@ -141,8 +143,12 @@ def rank(
     scores = spread(scores, pool.frames, now.count)
     if pretrained:
         source, classes = pretrained
-    detects = scorer.detections or classes.names
-    return Ranking(method or strategy.name, scores, offered, source if detects else None, classes)
+    if not (scorer.detections or classes.names):
+        source = None
+    confidences = {}
+    if isinstance(scored, Measured) and strategy.utility.measures == [classes_and_scores]:
+        confidences = {name: v[:, SCORE] for name, v in zip(images.ids, scored.pool, strict=True)}
+    return Ranking(method or strategy.name, scores, offered, source, classes, confidences)
 
 
 def _method_of_file(

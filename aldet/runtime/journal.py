@@ -35,9 +35,11 @@ class Journal:
             print(f"Resuming after {len(done):,} images", flush=True)
         return [batch for batch in batches if batch[0] not in done]
 
-    def record(self, batches: list[list[int]], values: Iterator[Values], quiet: bool) -> None:
-        """`values` are those of the batches' images, in order."""
-        values = values if quiet else track(values, "reading images", sum(map(len, batches)))
+    def record(
+        self, batches: list[list[int]], values: Iterator[Values], quiet: bool, doing: str = ""
+    ) -> None:
+        """`values` are those of the batches' images, in order. `doing` names the progress bar."""
+        values = values if quiet else track(values, doing, sum(map(len, batches)))
         images, began = [], time.perf_counter()
         for batch in batches:
             for index, arrays in zip(batch, values, strict=False):

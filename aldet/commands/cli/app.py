@@ -19,6 +19,7 @@ GROUPS: dict[str, list[Callable[..., None]]] = {
         labelling.select,
         label_studio.push,
         label_studio.fetch,
+        labelling.status,
         audit.audit,
         export.export,
     ],

@@ -16,7 +16,7 @@ from aldet.commands.cli.options import (
     Rows,
     detection_options,
 )
-from aldet.labelling.defaults import FPS, MIN_CONFIDENCE, MIN_GAP, NEAR
+from aldet.labelling.defaults import FPS, HOLD_OUT, MIN_GAP, NEAR
 from aldet.records.errors import first_few
 
 Model = Annotated[
@@ -37,6 +37,9 @@ Classes = Annotated[
     list[str] | None,
     typer.Option(help="Your classes, as in car,bus, or a file of them. It needs no labels."),
 ]
+Val = Annotated[
+    list[Path] | None, typer.Option(help="Labels to judge the models on, and never to train on.")
+]
 Fps = Annotated[float, typer.Option(help="The frames to sample from each second of a video.")]
 
 
@@ -52,6 +55,18 @@ def select(
     price_box: Annotated[float, typer.Option(help="What each of its boxes adds.")] = 0,
     labels: Annotated[
         list[Path] | None, typer.Option(help="Labels so far, to train on. Repeat for each round.")
+    ] = None,
+    val: Val = None,
+    hold_out: Annotated[
+        float | None,
+        typer.Option(
+            help="The share of the batch to draw at random, for judging the models. "
+            f"By default {HOLD_OUT}, or 0 if you have such labels."
+        ),
+    ] = None,
+    again: Annotated[
+        list[Path] | None,
+        typer.Option(help="An earlier batch, whose images without labels are to come first."),
     ] = None,
     classes: Classes = None,
     fps: Fps = FPS,
@@ -79,13 +94,22 @@ def select(
     min_gap: Annotated[
         float, typer.Option(help="Skip frames within this many seconds of an earlier round's.")
     ] = MIN_GAP,
-    min_confidence: Annotated[float, typer.Option(help="Of the pre-labels.")] = MIN_CONFIDENCE,
+    min_confidence: Annotated[
+        float | None,
+        typer.Option(help="Of the pre-labels. By default, learnt for each class."),
+    ] = None,
     image_url: Annotated[
         str | None, typer.Option(help="Where Label Studio finds the batch's images, if hosted.")
     ] = None,
     seed: int = 0,
 ) -> None:
-    """Choose the next images to label."""
+    """Choose the next images to label.
+
+    \b
+    Example:
+      aldet select --classes car,cone --pool frames/ --images 100 --out round1
+      aldet select --labels export1.json --pool frames/ --boxes 1000 --out round2
+    """
     from aldet import api
 
     reading = detection_options(class_maps, detector_classes, class_numbers, image_ids, rows)
@@ -98,6 +122,9 @@ def select(
         price_image=price_image,
         price_box=price_box,
         labels=labels or [],
+        val=val or [],
+        hold_out=hold_out,
+        again=again or [],
         classes=classes or [],
         fps=fps,
         detections=detections,
@@ -122,6 +149,49 @@ def select(
     about = f" with about {cost:,.0f} boxes" if cost else ""
     short = ", all that were left" if len(batch.picks) < (images or 0) else ""
     print(f"Selected {len(batch.picks):,} images{about} by {batch.method}{short}: {out}")
+    if held_out := sum(pick.held_out for pick in batch.picks):
+        print(
+            f"Held out: {held_out:,} of them, drawn at random. Label them like the rest. "
+            "They judge the models, and are never trained on."
+        )
+    print(*batch.status, f"Status page: {out / 'status.html'}", sep="\n")
+
+
+def status(
+    folder: Annotated[Path, typer.Argument(help="The folder that holds the batches.")] = Path(),
+    labels: Annotated[
+        list[Path] | None,
+        typer.Option(help="Labels that came back since the last round, unless fetch wrote them."),
+    ] = None,
+    val: Val = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The page. By default, status.html in that folder.")
+    ] = None,
+    pool: Annotated[Path | None, typer.Option(help="The last place to look for images.")] = None,
+    image_folders: ImageFolders = None,
+    class_maps: ClassMaps = None,
+    plugin: Plugin = None,
+) -> None:
+    """Say how the rounds have gone, and whether another is worth it.
+
+    \b
+    Example:
+      aldet status --labels export3.json
+    """
+    from aldet import api
+    from aldet.status.wording import summary
+
+    so_far = api.status(
+        folder,
+        labels=labels or [],
+        val=val or [],
+        out=out,
+        pool=pool,
+        image_folders=image_folders or [],
+        class_map=detection_options(class_maps, None, None, None, None).class_map,
+        plugin=plugin,
+    )
+    print(*summary(so_far), f"Status page: {so_far.page}", sep="\n")
 
 
 def predict(
@@ -147,7 +217,12 @@ def predict(
     ] = None,
     seed: int = 0,
 ) -> None:
-    """Detect the objects in a folder of images and videos."""
+    """Detect the objects in a folder of images and videos.
+
+    \b
+    Example:
+      aldet predict --labels labels.json --pool frames/ --out detections.json
+    """
     from aldet import api
 
     found = api.predict(

@@ -1,0 +1,1 @@
+"""How a labelling campaign is going: accuracy, cost, pre-labels, and whether to go on."""
