@@ -102,7 +102,8 @@ def _record(
 
 def _uses_gpu() -> bool:
     """Once the model is loaded. A detector without torch must not pay for importing it."""
-    return "torch" in sys.modules and sys.modules["torch"].cuda.is_available()
+    torch = sys.modules.get("torch")
+    return bool(torch and torch.cuda.is_available())
 
 
 def _pictures(images: ImageSet) -> Iterator[Floats]:

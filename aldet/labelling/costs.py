@@ -14,7 +14,8 @@ ENOUGH = 20  # images, to say anything about their mean
 FIRST_SHARE = 0.25  # of the boxes, taken to be there whatever the detector sees
 CHOSEN = 1.1  # a strategy favours images in which the detector misses more than usual
 LEAST_RATIO, MOST_RATIO = 0.5, 3  # beyond these, the labels are more likely unlike the pool
-GUESS_WEIGHT = 10  # images that the first guess counts as
+GUESS_WEIGHT = 20  # images that the first guess counts as
+MOST_APART = 1.25  # a guess that is further from the batches than this factor is drawn towards them
 FADING = 0.5  # the weight of a round, against that of the next
 
 
@@ -46,10 +47,14 @@ def learn_boxes(now: Sightings, history: History) -> BoxEstimate:
     ratio = _first_ratio(now, history)
     if not usual or (ratio is None and len(rows) < ENOUGH / 2):
         return BoxEstimate()
-    level = CHOSEN * (ratio or 1)
-    guess = BoxEstimate(level * FIRST_SHARE * usual, level * (1 - FIRST_SHARE))
-    # The guess enters as a few images on its line, so that a batch soon outweighs it.
-    rows += [(seen, guess(seen), GUESS_WEIGHT / 2) for seen in (usual / 3, usual * 5 / 3)]
+    shape, level = BoxEstimate(FIRST_SHARE * usual, 1 - FIRST_SHARE), CHOSEN * (ratio or 1)
+    if len(rows) >= ENOUGH / 2:
+        met = sum(w * drawn for _, drawn, w in rows) / sum(w * shape(seen) for seen, _, w in rows)
+        level = min(max(level, met / MOST_APART), met * MOST_APART) if ratio else met
+    if not level:  # every image came back empty
+        return BoxEstimate(0, 0)
+    # The guess enters as a few images on its line, so that a batch outweighs it.
+    rows += [(seen, level * shape(seen), GUESS_WEIGHT / 2) for seen in (usual / 3, usual * 5 / 3)]
     return fit_line(*np.array(rows).T, usual)
 
 

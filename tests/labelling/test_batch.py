@@ -11,6 +11,7 @@ from PIL import Image
 from aldet import api
 from aldet.acquisition.selection import SELECTIONS
 from aldet.labelling import folder, staging
+from aldet.labelling.models import ModelChoice
 from aldet.records.errors import AldetError
 from aldet.runtime.locks import exclusive
 from aldet.study.preset import preset_text
@@ -65,7 +66,9 @@ def test_edges_need_no_detector(tmp_path, monkeypatch):
 def test_cvat_finds_each_frame_by_its_name_and_by_its_number(tmp_path):
     files = ["b.jpg", "a/z.jpg", "9.jpg", "10.jpg", "b.png", "b.tif", "B2.jpg"]
     given = by_confidences(tmp_path, {name: [0.5 + n / 16] for n, name in enumerate(files)})
-    api.select(**given, out=(out := tmp_path / "round"), images=9, strategy="entropy")
+    api.select(
+        **given, out=(out := tmp_path / "round"), images=9, strategy="entropy", min_confidence=0.5
+    )
     copies = out / "images"
     frames = sorted(str(path.relative_to(copies)) for path in copies.rglob("*.*"))
     assert len({name.rpartition(".")[0] for name in frames}) == len(files)
@@ -87,7 +90,8 @@ def test_control_characters_in_names_break_no_file(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["png", "tif"])
-def test_deep_images_share_one_scale_with_labels_and_later_rounds(tmp_path, suffix):
+def test_deep_images_share_one_scale_with_labels_and_later_rounds(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(ModelChoice, "pretrained", None)
     (pool := tmp_path / "pool").mkdir()
     for top in (1022, 1023, 1024):
         levels = np.full((36, 64), 800, np.uint16)

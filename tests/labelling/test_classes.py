@@ -36,7 +36,7 @@ def given(tmp_path):
 
 
 def test_the_declared_list_is_counted_by_and_offered_everywhere(given, tmp_path):
-    batch = api.select(**given, out=(out := tmp_path / "round"), images=2)
+    batch = api.select(**given, out=(out := tmp_path / "round"), images=2, min_confidence=0.5)
     assert (names(batch), batch.classes) == (["2.jpg", "0.jpg"], list(DECLARED))
     assert any("21 detections" in line and "fire hydrant" in line for line in batch.notes)
     categories = json.loads((out / "predictions.coco.json").read_text())["categories"]
@@ -50,7 +50,8 @@ def test_the_declared_list_is_counted_by_and_offered_everywhere(given, tmp_path)
 
 def test_the_command_maps_a_class(given, tmp_path):
     options = [f"--{name}={path}" for name, path in given.items()]
-    options += ["--class-map=coach=bus", "--images=1", f"--out={tmp_path}/round"]
+    options += ["--class-map=coach=bus", "--images=1", "--min-confidence=0.5"]
+    options += [f"--out={tmp_path}/round"]
     assert CliRunner().invoke(app, ["select", *options]).exit_code == 0
     (pick,) = json.loads((tmp_path / "round/batch.json").read_text())["picks"]
     assert (pick["image"], pick["boxes"][0][0]) == ("3.jpg", "bus")

@@ -205,7 +205,7 @@ def test_the_end_of_a_lone_clip_is_val(tmp_path):
 def test_one_file_of_all_rounds_keeps_its_val_split_unless_images_are_held_out(tmp_path):
     for seed in range(16):
         photo(tmp_path / f"pool/{seed}.png", seed)
-    found = coco_file(tmp_path / "found.json", {f"{s}.png": [("car", 0.6)] for s in range(16)})
+    found = coco_file(tmp_path / "found.json", {f"{s}.png": [("car", 0.9)] for s in range(16)})
     tasks, vals = [], []
     for name in ("round9", "round10"):
         api.select(tmp_path / "pool", tmp_path / name, detections=found, images=8)

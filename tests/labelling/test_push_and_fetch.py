@@ -24,8 +24,9 @@ def made(tmp_path_factory):
     pool = pool_of(folder / "pool", *NAMES)
     boxes = {name: [("car", 0.55 + n / 20), ("bus", 0.9)] for n, name in enumerate(NAMES)}
     found = coco_file(folder / "found.json", boxes)
-    api.select(pool, folder / "rounds/round1", detections=found, images=3, strategy="entropy")
-    api.select(pool, folder / "rounds/round2", detections=found, images=2, strategy="entropy")
+    given = {"detections": found, "strategy": "entropy", "min_confidence": 0.5}
+    api.select(pool, folder / "rounds/round1", images=3, **given)
+    api.select(pool, folder / "rounds/round2", images=2, **given)
     return folder / "rounds"
 
 

@@ -143,7 +143,7 @@ def test_every_export_reads_back_as_the_detections(tmp_path, writer, seed):
         for frame in random_frames(seed)
     ]
     out, detections = tmp_path / "round", writer(tmp_path / "in", frames)
-    api.select(tmp_path / "in/images", out, detections=detections, images=99)
+    api.select(tmp_path / "in/images", out, detections=detections, images=99, min_confidence=0.5)
     assert len(COCO(out / "predictions.coco.json").anns) == sum(len(f.boxes) for f in frames)
 
     def by_size(frames):
