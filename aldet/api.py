@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from aldet.acquisition.strategies import find_strategy
+from aldet.audit.api import Audit, audit
 from aldet.datasets.classes import match_classes
 from aldet.datasets.detections import DetectionOptions
 from aldet.datasets.frames import closing_videos
@@ -16,6 +17,15 @@ from aldet.datasets.raw import ClassNumbers, ImageIds, Notes, RowLayout
 from aldet.detectors.predict import detect
 from aldet.export.rounds import find_batches
 from aldet.labelling import detected
+from aldet.labelling.arguments import (
+    Place,
+    Places,
+    as_path,
+    as_paths,
+    model_choice,
+    one_budget,
+    resolved,
+)
 from aldet.labelling.batch import Batch, Inputs, Pick
 from aldet.labelling.boxes import named_boxes
 from aldet.labelling.classes import settle_classes, standing_classes
@@ -27,14 +37,14 @@ from aldet.labelling.folder import earlier_batches, local_files_url, new_folder,
 from aldet.labelling.history import History, read_history
 from aldet.labelling.labelled import TrainingSet, labels_digest, read_rounds, training_set
 from aldet.labelling.looking import keep_detector, look
-from aldet.labelling.models import ModelChoice, get_model
+from aldet.labelling.models import get_model
 from aldet.labelling.named_classes import named_classes
 from aldet.labelling.notes import Listener, LiveNotes
 from aldet.labelling.pool import Pool, list_pool
 from aldet.labelling.ranking import Scorer, rank
 from aldet.labelling.staging import refuse_existing, staged
 from aldet.plugins import load_plugins
-from aldet.records.budget import PER_BOX, PER_IMAGE, Budget, Prices
+from aldet.records.budget import PER_BOX, Budget, Prices
 from aldet.records.errors import AldetError
 from aldet.records.files import save
 from aldet.round.copies import Known
@@ -44,10 +54,9 @@ from aldet.status.page import PAGE, check_page, write_page
 from aldet.status.records import Status
 from aldet.status.wording import summary
 
-__all__ = ["AldetError", "Batch", "Detected", "Status", "predict", "score", "select", "status"]
+__all__ = ["AldetError", "Audit", "Batch", "Detected", "Status"]
+__all__ += ["audit", "predict", "score", "select", "status"]
 
-Place = str | Path
-Places = Place | Sequence[Place]
 
 # The budgets that `score` gives to strategies that put a batch together
 SCORED_BY_BOXES, SCORED_BY_IMAGES = Budget(2000, PER_BOX), Budget(200)
@@ -75,14 +84,14 @@ def score(
 ) -> dict[str, float]:
     """Each unlabelled image's score by its path within `pool`, best first. Writes nothing."""
     reading = DetectionOptions(
-        class_map or {}, _path(detector_classes), class_numbers, image_ids, rows
+        class_map or {}, as_path(detector_classes), class_numbers, image_ids, rows
     )
-    choice = _choice(model, detector, params, plugin, class_map, seed)
-    scorer = Scorer(strategy, choice, _path(detections), reading)
+    choice = model_choice(model, detector, params, plugin, class_map, seed)
+    scorer = Scorer(strategy, choice, as_path(detections), reading)
     notes, named = LiveNotes(), named_classes(classes)
-    rounds = read_rounds(_paths(labels), _paths(image_folders), {}, _place(pool), notes)
+    rounds = read_rounds(as_paths(labels), as_paths(image_folders), {}, resolved(pool), notes)
     rounds, declared = settle_classes(rounds, [], reading.class_map, notes, named)
-    history = History.of(find_batches(_place(pool), _paths(labels), None), rounds, [], notes)
+    history = History.of(find_batches(resolved(pool), as_paths(labels), None), rounds, [], notes)
     folder, _ = _open(pool, fps, replace(history, batches={}), NEAR, MIN_GAP, notes)
     # Only a detector can estimate boxes, and a strategy that asks none has no use for them.
     asks_model = find_strategy(strategy or "recommended").utility.asks_model
@@ -133,7 +142,7 @@ def select(
     `earlier` are the batches already handed out: by default, those beside `out`.
     `on_note` is called with each of the batch's notes as it arises.
     """
-    budget = _budget(images, boxes, money, Prices(price_image, price_box))
+    budget = one_budget(images, boxes, money, Prices(price_image, price_box))
     if not (0 <= near <= 1 and 0 <= (min_confidence or 0) <= 1):
         raise AldetError("--near and --min-confidence must be from 0 to 1.")
     if not 0 <= (hold_out or 0) <= 1:
@@ -141,17 +150,17 @@ def select(
     if not 0 <= min_gap < math.inf:
         raise AldetError("--min-gap must be 0 seconds or more.")
     reading = DetectionOptions(
-        class_map or {}, _path(detector_classes), class_numbers, image_ids, rows
+        class_map or {}, as_path(detector_classes), class_numbers, image_ids, rows
     )
-    choice = _choice(model, detector, params, plugin, class_map, seed)
-    scorer = Scorer(strategy, choice, _path(detections), reading)
+    choice = model_choice(model, detector, params, plugin, class_map, seed)
+    scorer = Scorer(strategy, choice, as_path(detections), reading)
     notes, out = LiveNotes(listener=on_note), Path(out).expanduser().resolve()
-    batches = earlier_batches(out, None if earlier is None else _paths(earlier), notes)
+    batches = earlier_batches(out, None if earlier is None else as_paths(earlier), notes)
     named = standing_classes(named_classes(classes), list(batches.values()))
-    places = _paths(labels), _paths(val), _paths(image_folders), _place(pool)
-    with new_folder(out, _place(pool)) as (scratch, work), closing_videos():
+    places = as_paths(labels), as_paths(val), as_paths(image_folders), resolved(pool)
+    with new_folder(out, resolved(pool)) as (scratch, work), closing_videos():
         history, declared = read_history(batches, *places, reading.class_map, named, notes)
-        wishes = Wishes(near, min_gap, min_confidence, hold_out, history.to_repeat(_paths(again)))
+        wishes = Wishes(near, min_gap, min_confidence, hold_out, history.to_repeat(as_paths(again)))
         folder, known = _open(pool, fps, history, near, min_gap, notes, wishes.again)
         ranking = rank(scorer, folder, history, declared, budget, notes, work)
         seen = look(ranking, choice, folder, history, budget)
@@ -206,10 +215,10 @@ def status(
 
     if plugin:
         load_plugins(Path(plugin).expanduser())
-    home, notes = _place(folder), Notes()
+    home, notes = resolved(folder), Notes()
     if (home / BATCH_FILE).is_file():
         home = home.parent
-    page = _place(out) if out else home / PAGE
+    page = resolved(out) if out else home / PAGE
     check_page(page)
     batches = earlier_batches(home / PAGE, None, Notes())
     if not batches:
@@ -219,15 +228,15 @@ def status(
 
     def known_and(earlier: Sequence[str], given: Places) -> list[Path]:
         there = [Path(os.path.normpath(last / each)) for each in earlier]
-        kept = [path for path in there if path.exists() and path not in _paths(given)]
-        return list(dict.fromkeys(kept)) + _paths(given)
+        kept = [path for path in there if path.exists() and path not in as_paths(given)]
+        return list(dict.fromkeys(kept)) + as_paths(given)
 
     history, _ = read_history(
         batches,
         known_and([*before.labels, f"../{FETCHED}"], labels),
         known_and(before.val, val),
         known_and(before.image_folders, image_folders),
-        _place(pool or last / (before.pool or "images")),
+        resolved(pool or last / (before.pool or "images")),
         {**before.class_map, **(class_map or {})},
         standing_classes(None, list(batches.values())),
         notes,
@@ -256,9 +265,9 @@ def predict(
     on_note: Listener | None = None,
 ) -> Detected:
     """Write the detections in every image of `pool` to the new file or folder `out`."""
-    choice = _choice(model, detector, params, plugin, class_map, seed)
+    choice = model_choice(model, detector, params, plugin, class_map, seed)
     notes, named = LiveNotes(listener=on_note), named_classes(classes)
-    out, keep = Path(out).expanduser().resolve(), _path(save_model)
+    out, keep = Path(out).expanduser().resolve(), as_path(save_model)
     as_yolo = detected.output_format(out, format) == "yolo"
     if named.names and not (labels or model or detector):
         choice = replace(choice, model=choice.pretrained)
@@ -270,14 +279,14 @@ def predict(
     if keep:
         detected.check_model_file(keep.resolve(), out)
     with staged(out) as (scratch, work), closing_videos():
-        rounds = read_rounds(_paths(labels), _paths(image_folders), {}, _place(pool), notes)
+        rounds = read_rounds(as_paths(labels), as_paths(image_folders), {}, resolved(pool), notes)
         rounds, declared = settle_classes(rounds, [], choice.class_map, notes, named)
         folder = list_pool(Path(pool).expanduser(), fps, notes)
         if as_yolo:
             detected.check_yolo_names(folder.paths)
         labelled = TrainingSet.empty()
         if not choice.model:
-            history = History.of(find_batches(out, _paths(labels), None), rounds, [], notes)
+            history = History.of(find_batches(out, as_paths(labels), None), rounds, [], notes)
             labelled = training_set(history.training, declared.names, notes)
         for image in labelled.images.images:
             folder.widen_scale(image.scale)
@@ -299,39 +308,6 @@ def predict(
             refuse_existing(keep)
             used.checkpoint.save(keep)
     return found
-
-
-def _choice(
-    model: Place | None,
-    detector: Place | None,
-    params: Place | None,
-    plugin: Place | None,
-    class_map: Mapping[str, str] | None,
-    seed: int,
-) -> ModelChoice:
-    if plugin:
-        load_plugins(Path(plugin).expanduser())
-    return ModelChoice(_name(model), _name(detector), _path(params), class_map or {}, seed)
-
-
-def _name(place: Place | None) -> str | None:
-    """A path, a hub name or a family's name. As a Path, ./yolo would turn into the last."""
-    if isinstance(place, Path):
-        return str(place.expanduser().absolute())
-    return os.path.expanduser(place) if place else None  # noqa: PTH111
-
-
-def _budget(images: int | None, boxes: int | None, money: float | None, prices: Prices) -> Budget:
-    units = [(images, PER_IMAGE), (boxes, PER_BOX), (money, prices)]
-    given = [Budget(amount, unit) for amount, unit in units if amount is not None]
-    if len(given) != 1 or not 0 < given[0].amount < math.inf:
-        raise AldetError("Give one budget above 0: --images, --boxes or --money.")
-    valid = all(0 <= price < math.inf for price in (prices.image, prices.box))
-    if not valid or (money is None) == bool(prices.image or prices.box):
-        raise AldetError("Give --money together with --price-image or --price-box, of 0 or more.")
-    if given[0].amount < given[0].prices.of(1, 1.0):
-        raise AldetError("That budget does not pay for one image. Raise it.")
-    return given[0]
 
 
 def _open(
@@ -358,16 +334,3 @@ def _open(
 def _nothing_left(pool: Place, folder: Pool) -> AldetError:
     remedy = "Add images or videos, or lower --min-gap." if folder.frames else "Add images."
     return AldetError(f"Every image in {pool} is labelled, handed out or unreadable. {remedy}")
-
-
-def _place(pool: Place) -> Path:
-    return Path(pool).expanduser().resolve()
-
-
-def _path(place: Place | None) -> Path | None:
-    return None if place is None else Path(place).expanduser()
-
-
-def _paths(places: Places) -> list[Path]:
-    listed = [places] if isinstance(places, str | Path) else places
-    return [Path(place).expanduser().absolute() for place in listed]

@@ -1,6 +1,6 @@
 """`aldet audit`, from Python. docs/audit.md gives the arguments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,13 +15,11 @@ from aldet.audit.suspects import Suspect
 from aldet.datasets.detections import DetectionOptions
 from aldet.datasets.raw import ClassNumbers, ImageIds, Notes, RowLayout
 from aldet.datasets.recognise import PRE_LABELS
+from aldet.labelling.arguments import Place, Places, as_path, as_paths, model_choice
 from aldet.labelling.detected import write_coco
 from aldet.labelling.folder import local_files_url
 from aldet.labelling.staging import staged
 from aldet.records.errors import AldetError
-
-Place = str | Path
-Places = Place | Sequence[Place]
 
 LEAST_AGREEMENT = 0.2  # below this, the detections may have been misread
 
@@ -55,8 +53,6 @@ def audit(
     seed: int = 0,
 ) -> Audit:
     """Write the likely errors in `labels` to the new folder `out`."""
-    from aldet.api import _choice, _path, _paths  # here, since that module imports this one
-
     if detections and (detector or params or folds):
         raise AldetError(
             "With --detections nothing is trained. Leave out --detector, --params and --folds."
@@ -67,18 +63,18 @@ def audit(
         )
     if images < 1 or (folds is not None and folds < 2):
         raise AldetError("--images must be 1 or more, and --folds 2 or more.")
-    paths, out, notes = _paths(labels), Path(out).expanduser().resolve(), Notes()
+    paths, out, notes = as_paths(labels), Path(out).expanduser().resolve(), Notes()
     if not paths:
         raise AldetError("Give the labels to audit.")
     if any(out.is_relative_to(path.resolve()) for path in paths):
         raise AldetError(f"{out} would be read as part of the labels. Give a folder outside them.")
-    choice = _choice(None, detector, params, plugin, class_map, seed)
+    choice = model_choice(None, detector, params, plugin, class_map, seed)
     with staged(out) as (scratch, work):
         scratch.mkdir()
-        labelled = read_labelled(paths, _paths(image_folders), out, not detections, notes)
-        if file := _path(detections):
+        labelled = read_labelled(paths, as_paths(image_folders), out, not detections, notes)
+        if file := as_path(detections):
             reading = DetectionOptions(
-                class_map or {}, _path(detector_classes), class_numbers, image_ids, rows
+                class_map or {}, as_path(detector_classes), class_numbers, image_ids, rows
             )
         else:
             file, reading = scratch / PRE_LABELS[0], DetectionOptions()

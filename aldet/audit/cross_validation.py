@@ -19,7 +19,7 @@ from aldet.detectors.protocol import Detector
 from aldet.labelling.boxes import named_boxes
 from aldet.labelling.detected import Detected
 from aldet.labelling.labelled import TrainingSet
-from aldet.labelling.models import ModelChoice, _sections
+from aldet.labelling.models import ModelChoice, model_and_train
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.images import ImageSet
 from aldet.training.job import TrainingJob
@@ -41,7 +41,7 @@ def cross_validate(
     ]
 
     # The settings come from all the labels, so that the folds share their stored features.
-    settings, train = _sections(choice, find_strategy("random"), TrainingSet(images, labels))
+    settings, train = model_and_train(choice, find_strategy("random"), TrainingSet(images, labels))
     detector, scratch, seed = detector_for(settings), choice.scratch(work), choice.seed
     start = detector.pretrained(choice.weights)
     jobs = []

@@ -13,7 +13,7 @@ from aldet.audit.suspects import Suspect
 from aldet.audit.tasks import write_tasks
 from aldet.datasets.examine import validated
 from aldet.labelling.batch import Batch, Pick, copy_names
-from aldet.labelling.folder import _copy_images
+from aldet.labelling.folder import copy_images
 from aldet.labelling.pool import Pool
 from aldet.report.text import write_csv
 
@@ -59,7 +59,7 @@ def write_review(
             Pick(name, image.width, image.height, by_image[name][0].score, None, boxes, b"")
         )
     batch = Batch("audit", 0, labels.class_names, picks, [], [], scale=pool.scale)
-    write_tasks(folder, batch, by_image, url, _copy_images(folder / "images", batch, pool))
+    write_tasks(folder, batch, by_image, url, copy_images(folder / "images", batch, pool))
 
     shown = [
         Shown(

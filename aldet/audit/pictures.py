@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from aldet.audit.suspects import DOUBLED, Suspect
 from aldet.datasets import pixels
 from aldet.datasets.raw import RawBox
-from aldet.report.sheet import _font, _write
+from aldet.report.sheet import font_of, write_text
 
 WIDTH, HEIGHT, COLUMNS, GAP, LINE = 400, 300, 4, 8, 17
 CONTEXT = 2.5  # how many times wider than the suspect the view is
@@ -34,14 +34,14 @@ def sheet(shown: Sequence[Shown]) -> Image.Image:
     width = max(2, min(COLUMNS, len(shown))) * (WIDTH + GAP) + GAP
     page = Image.new("RGB", (width, top + step * -(-len(shown) // COLUMNS)), "white")
     pen = ImageDraw.Draw(page)
-    _write(pen, (GAP, GAP), KEY)
+    write_text(pen, (GAP, GAP), KEY)
     for number, each in enumerate(shown):
         x, y = GAP + number % COLUMNS * (WIDTH + GAP), top + number // COLUMNS * step
         page.paste(_close_up(each), (x, y))
         title = f"{each.rank}. {each.suspect.kind.capitalize()}: {each.suspect.image}"
         lines = [title[:54], *textwrap.wrap(each.suspect.reason, 62, max_lines=2)]
         for row, line in enumerate(lines):
-            _write(pen, (x, y + HEIGHT + 3 + row * LINE), line)
+            write_text(pen, (x, y + HEIGHT + 3 + row * LINE), line)
     return page
 
 
@@ -64,7 +64,7 @@ def _close_up(shown: Shown) -> Image.Image:
             return
         pen.rectangle((x1, y1, x2, y2), outline=ink, width=line)
         name = box.category + ("" if box.score is None else f" {box.score:.2f}")
-        if ink != OTHER and (font := _font(name, 14)):
+        if ink != OTHER and (font := font_of(name, 14)):
             x = max(0, min(x1, width - font.getlength(name) - 6))
             y = min(y2, height - LINE) if below else max(y1 - LINE, 0)
             pen.rectangle((x, y, x + font.getlength(name) + 6, y + LINE), ink)

@@ -73,7 +73,7 @@ def write_batch(folder: Path, batch: Batch, pool: Pool, url: str) -> None:
     write_csv(
         pd.DataFrame(batch.skipped, columns=["image", "reason", "detail"]), folder / "skipped.csv"
     )
-    digests = _copy_images(folder / "images", batch, pool)
+    digests = copy_images(folder / "images", batch, pool)
     _draw_sheets(folder, batch, pool.root)
     coco_file, cvat_file = (folder / name for name in PRE_LABELS)
     coco_file.write_text(json.dumps(exports.coco(batch)))
@@ -88,7 +88,7 @@ def local_files_url(out: Path) -> str:
     return f"/data/local-files/?d={quote(out.name)}/images/"
 
 
-def _copy_images(folder: Path, batch: Batch, pool: Pool) -> list[str]:
+def copy_images(folder: Path, batch: Batch, pool: Pool) -> list[str]:
     """Returns the digests of each image and its copy."""
     digests = {}
     named = zip(batch.picks, copy_names(batch), strict=True)

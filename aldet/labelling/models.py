@@ -156,7 +156,7 @@ def is_ours(name: str) -> bool:
 def _trained(
     choice: ModelChoice, strategy: Strategy, labelled: TrainingSet, pool: ImageSet, scratch: Scratch
 ) -> Model:
-    settings, train = _sections(choice, strategy, labelled)
+    settings, train = model_and_train(choice, strategy, labelled)
     check_training(strategy, settings, train, choice.score)
     settings = strategy.model_settings(settings)
     check_weights(strategy, settings, choice.weights)
@@ -184,7 +184,7 @@ def _announce(seconds: float | None, job: TrainingJob, pool: ImageSet) -> None:
     print(f"{' and '.join(parts).capitalize()} will take {duration}.", flush=True)
 
 
-def _sections(
+def model_and_train(
     choice: ModelChoice, strategy: Strategy, labelled: TrainingSet
 ) -> tuple[ModelSettings, TrainSettings]:
     """The model and train sections: those of --params, or else the family's own recipe."""

@@ -35,7 +35,7 @@ class Resampled:
 
     def values(self, metric: str) -> Floats:
         """(resamples,) of "ap50" or "ap", as fractions of 1."""
-        return np.frombuffer(getattr(self, metric), "<u2") / 0xFFFF
+        return np.asarray(np.frombuffer(getattr(self, metric), "<u2") / 0xFFFF)
 
 
 @dataclass(frozen=True)

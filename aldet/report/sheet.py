@@ -32,16 +32,16 @@ def contact_sheet(tiles: Sequence[Tile], title: str, classes: Sequence[str] = ()
     columns, rows = min(COLUMNS, len(tiles)), -(-len(tiles) // COLUMNS)
     sheet = Image.new("RGB", (columns * (TILE + GAP) + GAP, CAPTION + GAP + rows * step), "white")
     pen = ImageDraw.Draw(sheet)
-    _write(pen, (GAP, GAP), title)
+    write_text(pen, (GAP, GAP), title)
     names = sorted({box.category for tile in tiles for box in tile.boxes})
     inks = {name: INKS[index % len(INKS)] for index, name in enumerate(names)}
     places = {name: place for place, name in enumerate(dict.fromkeys([*classes, *names]), 1)}
-    shown = {name: name if _font(name, 11) else f"class {places[name]}" for name in names}
+    shown = {name: name if font_of(name, 11) else f"class {places[name]}" for name in names}
     for number, (tile, picture) in enumerate(zip(tiles, pictures, strict=True)):
         _draw_boxes(picture, tile, inks, shown)
         x, y = GAP + number % COLUMNS * (TILE + GAP), CAPTION + GAP + number // COLUMNS * step
         sheet.paste(picture, (x, y))
-        _write(pen, (x, y + picture.height + 3), tile.caption[:58])
+        write_text(pen, (x, y + picture.height + 3), tile.caption[:58])
     return sheet
 
 
@@ -54,20 +54,20 @@ def _draw_boxes(
         if x2 >= x1 and y2 >= y1:
             pen.rectangle((x1, y1, x2, y2), outline=inks[box.category], width=2)
             label = shown[box.category] + ("" if box.score is None else f" {box.score:.2f}")
-            x, y, font = max(x1, 0), max(y1 - 12, 0), _font(label, 11)
+            x, y, font = max(x1, 0), max(y1 - 12, 0), font_of(label, 11)
             pen.rectangle((x, y, x + pen.textlength(label, font) + 3, y + 12), inks[box.category])
             pen.text((x + 2, y - 1), label, "black", font)
 
 
-def _write(pen: ImageDraw.ImageDraw, at: tuple[int, int], text: str) -> None:
+def write_text(pen: ImageDraw.ImageDraw, at: tuple[int, int], text: str) -> None:
     """In black, with ? for letters that no font can draw."""
     text = re.sub(r"[\x00-\x1f]", " ", text)
-    if not _font(text, 13):
+    if not font_of(text, 13):
         text = text.encode("ascii", "replace").decode()
-    pen.text(at, text, "black", _font(text, 13))
+    pen.text(at, text, "black", font_of(text, 13))
 
 
-def _font(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont | None:
+def font_of(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont | None:
     if text.isascii():
         return _load_font(None, size)
     from aldet.report.fonts import font_for  # matplotlib is slow to import
