@@ -39,6 +39,7 @@ COMMANDS = {
     f"--labels {LABELS} --images 100 --out ../rounds/1",
     "select --model": f"select --pool {IMAGES}/val --model ../model.safetensors "
     "--images 100 --out ../other/1",
+    "status": "status ../rounds",
     "audit": f"audit {LABELS} --detections ../train.json --out ../audit",
     "export": f"export --labels {LABELS} --format yolo --out ../exported",
     "predict": f"predict --pool {IMAGES}/val --model ../model.safetensors --out ../found.json",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from aldet.datasets.raw import Notes
-from aldet.datasets.siblings import by_name, find_siblings, overlaps
+from aldet.datasets.siblings import Siblings, by_name, find_siblings, overlaps
 from aldet.export.merging import Item
 from aldet.records.boxes import Ints
 
@@ -31,7 +31,9 @@ def assign_splits(items: list[Item], share: float, notes: Notes) -> list[str]:
     notes.assumed["val images were held out by their rounds"] = len(held_out)
     if share and not held_out and "val" not in stated.values():
         first = _first_labels(items)
-        drawn = _drawn([items[i] for i in first], share, notes)
+        # Among the first labels alone, so that later rounds cannot join two of their groups.
+        own = siblings if len(first) == len(items) else find_siblings([frames[i] for i in first])
+        drawn = _drawn([items[i] for i in first], own, share, notes)
         # Tools call a whole export `train`. That says nothing about a val split drawn here.
         stated = {i: split for i, split in stated.items() if split == "test"}
         stated |= {i: "val" if n in drawn else "train" for n, i in enumerate(first)}
@@ -55,12 +57,11 @@ def _first_labels(items: list[Item]) -> list[int]:
     return [i for i in age if age[i] == oldest]
 
 
-def _drawn(items: list[Item], share: float, notes: Notes) -> set[int]:
+def _drawn(items: list[Item], siblings: Siblings, share: float, notes: Notes) -> set[int]:
     """Whole groups of siblings, in the order of their digests, which no name or seed changes."""
     if len(items) < 2:
         return set()
     frames, wanted = [item.frame for item in items], max(1, round(share * len(items)))
-    siblings = find_siblings(frames)  # anew, so that later rounds cannot join two groups
     members: dict[int, list[int]] = defaultdict(list)
     for index in by_name(frames):
         members[siblings.groups[index]].append(index)
