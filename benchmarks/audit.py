@@ -34,7 +34,7 @@ from benchmarks.objectlab import Knobs, ObjectLab, Planting
 from benchmarks.planting import plant
 from benchmarks.results import record
 
-IMAGES = {"voc": 500, "aquarium": 448}  # the first of the training split
+IMAGES = {"voc": 500, "aquarium": 320}  # the first of the training split
 TUNING = 0.3  # of the images
 REPLANTINGS = 10
 RECALLS = (0.5, 0.75)
