@@ -75,7 +75,7 @@ def measured(suspicion: Floats, kinds: list[str]) -> dict[str, float]:
     ranked = np.array(kinds)[shuffled[np.argsort(-suspicion[shuffled], kind="stable")]]
     values = {"spoilt": int((ranked != "").sum())}
     first = ranked[: values["spoilt"]]
-    by_kind = {f"found {kind}": (first == kind).sum() / (ranked == kind).sum() for kind in KINDS}
+    by_kind = {f"found {kind}": (first == kind).sum() / max(1, kinds.count(kind)) for kind in KINDS}
     plain = _quality(np.flatnonzero(ranked[ranked != DOUBLED]))  # ObjectLab seeks no such errors
     without = {f"{name}, without doubled": value for name, value in plain.items()}
     return values | _quality(np.flatnonzero(ranked)) | by_kind | without
