@@ -14,7 +14,7 @@ from aldet.records.predictions import Predictions
 
 THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 TEMPERATURES = (0.01, 0.1, 1.0)
-WEIGHTS = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)  # against that of badly located boxes
+WEIGHTS = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)  # against that of `badloc`
 ALPHAS = (0.5, 0.9)
 
 Planting = tuple[Labels, dict[int, str]]
