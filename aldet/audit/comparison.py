@@ -35,13 +35,17 @@ class Comparison:
 
     @cached_property
     def agreement(self) -> float:
-        """The share of the labels on which the best detection has their class."""
+        """The share of the labels on which the best detection has their class.
+
+        Images without any detection are left out, since a file may be about one split alone.
+        """
+        asked = self.labels.counted & np.isin(self.labels.image, self.found.image)
         top = self.on[best(self.found.scores[self.on.b], self.on.a)]
-        return float(self.alike(top).sum() / self.labels.counted.sum())
+        return float(self.alike(top).sum() / max(1, asked.sum()))
 
     @cached_property
     def confidence(self) -> Floats:
-        """(D,) summed over classes. It is 0 if a better detection is of the same object."""
+        """(D,) in any class. It is 0 if a better detection is of the same object."""
         found = self.found
         rows = np.flatnonzero(found.scores >= LEAST_OBJECT)
         columns = found.image[rows], found.boxes[rows], found.classes[rows], found.scores[rows]
@@ -50,9 +54,10 @@ class Comparison:
         same = overlapping(likely, likely, SAME_OBJECT)
         same = same[place[same.a] < place[same.b]]
         rivals = same[likely.classes[same.a] != likely.classes[same.b]]
-        total = likely.scores + np.bincount(rivals.a, likely.scores[rivals.b], len(rows))
-        total[same.b] = 0
-        return largest(total.clip(0, 1), rows, len(found.scores))
+        doubt = 1 - likely.scores  # a product: by a sum, two guesses would make a certainty
+        np.multiply.at(doubt, rivals.a, doubt[rivals.b])
+        doubt[same.b] = 1
+        return largest(1 - doubt, rows, len(found.scores))
 
     @cached_property
     def matches(self) -> Pairs:

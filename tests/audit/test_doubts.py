@@ -127,3 +127,14 @@ def test_planting_changes_only_the_images_that_it_names():
     for image in range(80):
         same = all(map(np.array_equal, clean.targets(image), spoilt.targets(image)))
         assert same == (image not in kinds)
+
+
+def test_agreement_is_about_the_images_that_have_detections():
+    labels = labels_of([[(LEFT, CAR), (RIGHT, CAR)], [(LEFT, CAR)]])
+    found = found_in([[(LEFT, CAR, 0.9), (RIGHT, BUS, 0.9)], []])
+    assert Comparison(labels, found).agreement == 0.5
+
+
+def test_two_guesses_about_one_object_do_not_make_a_certainty():
+    found = found_in([[(LEFT, CAR, 0.6), (LEFT, BUS, 0.5)]])
+    assert Comparison(labels_of([[(RIGHT, CAR)]]), found).confidence == pytest.approx([0.8, 0])

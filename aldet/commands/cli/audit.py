@@ -75,7 +75,7 @@ def audit(
     )
     for line in done.notes:
         print(line)
-    print(f"The detector confirms {done.agreement:.0%} of the labels in {done.images:,} images.")
+    print(f"Audited {done.images:,} images. The detector confirms {done.agreement:.0%} of labels.")
     kinds = Counter(each.kind for each in done.suspects if each.score >= LIKELY)
     listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
     print(f"Suspects with a score of {LIKELY} or more: {listed or 'none'}.")
