@@ -13,7 +13,7 @@ from aldet.datasets.recognise import RawData
 from aldet.labelling.batch import Batch, Pick, copy_names
 from aldet.labelling.classes import settle_classes
 from aldet.labelling.exclusions import handed_out
-from aldet.labelling.labelled import read_rounds, training_frames
+from aldet.labelling.labelled import labels_digest, read_rounds, training_frames
 from aldet.records.errors import AldetError
 from aldet.round.copies import Known, look_at
 
@@ -42,7 +42,7 @@ class History:
         """Of two labellings of an image, the later counts. Once held out, it stays so."""
         frames = [frame for data in rounds + val for frame in data.frames]
         picks = {key_of(f, p): (batch, p) for f, batch in batches.items() for p in batch.picks}
-        keys = _keys(frames, batches)
+        keys = _keys(rounds + val, batches)
         key = dict(zip(map(id, frames), keys, strict=True))
         latest = dict(zip(keys, frames, strict=True))
         usable = set(map(id, training_frames(rounds)))
@@ -135,7 +135,7 @@ def key_of(folder: Path, pick: Pick) -> str:
     return file_digest(copy) if copy.is_file() else str(copy)
 
 
-def _keys(frames: list[RawFrame], batches: dict[Path, Batch]) -> list[str]:
+def _keys(files: list[RawData], batches: dict[Path, Batch]) -> list[str]:
     """The key of the pick that each frame labels, or else its own file's digest."""
     known, of_seen, of_copy = Known(), {}, {}
     for folder, batch in batches.items():
@@ -144,13 +144,17 @@ def _keys(frames: list[RawFrame], batches: dict[Path, Batch]) -> list[str]:
             known.add(seen)
             of_seen[seen.batch, seen.name] = key = key_of(folder, pick)
             of_copy[folder / "images" / name] = key
+    frames = [frame for data in files for frame in data.frames]
     keys = [of_copy.get(frame.path or Path()) or _digest(frame) for frame in frames]
     handed = set(of_seen.values())
     if handed <= set(keys):
         return keys
-    # A labelling tool may have converted, resized or compressed the others.
+    # A labelling tool may have converted, resized or compressed the others. They are not among
+    # the labels that all batches started from, which may be many.
+    start = set.intersection(*(set(batch.labels) for batch in batches.values()))
+    later = {id(f) for data in files if labels_digest(data) not in start for f in data.frames}
     for index, frame in enumerate(frames):
-        if frame.path and keys[index] not in handed:
+        if frame.path and id(frame) in later and keys[index] not in handed:
             with suppress(*UNREADABLE):
                 image = look_at(frame.path, frame.name)
                 if same := known.original_of(image) or known.saved_anew(image):
