@@ -37,12 +37,13 @@ class Campaign:
     budget: str
     model: dict[str, list[int]]
     among: int | None = None  # the first so many training images
+    test_on: str = "test"  # or val, so that no training image is taken for a test split
 
 
 SIZES = {"image_size": [448, 336], "prior_size": [512, 384]}
 CAMPAIGNS = {
     "voc": Campaign("bccd", 80, 400, "--boxes 250", SIZES, among=600),
-    "aquarium": Campaign("bccd", 60, 300, "--boxes 450", {"image_size": [480, 640]}),
+    "aquarium": Campaign("bccd", 60, 300, "--boxes 450", {"image_size": [480, 640]}, test_on="val"),
     "bdd100k": Campaign(
         "bdd100k-boxes",
         30,
@@ -62,7 +63,7 @@ def run(work: Path, arguments: str) -> None:
 
 def play(campaign: Campaign, data: Path, work: Path) -> None:
     """It goes on after the rounds that `work` has already."""
-    settings = preset_settings(campaign.preset)
+    settings = preset_settings(campaign.preset, {"split": {"test_on": campaign.test_on}})
     splits = make_splits(data, settings.data.classes, settings.split)
     truth = splits.labels["pool"]
     listed = sorted(splits.manifest.pool, key=lambda image: image.file)[: campaign.among]

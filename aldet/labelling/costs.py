@@ -55,7 +55,8 @@ def learn_boxes(now: Sightings, history: History) -> BoxEstimate:
         return BoxEstimate(0, 0)
     # The guess enters as a few images on its line, so that a batch outweighs it.
     rows += [(seen, level * shape(seen), GUESS_WEIGHT / 2) for seen in (usual / 3, usual * 5 / 3)]
-    return fit_line(*np.array(rows).T, usual)
+    seen, drawn, weights = np.array(rows).T
+    return fit_line(seen, drawn, weights, usual)
 
 
 def fit_line(seen: Floats, drawn: Floats, weights: Floats, usual: float) -> BoxEstimate:
