@@ -17,7 +17,7 @@ from aldet.labelling.looking import see_held_out
 from aldet.labelling.models import reopen
 from aldet.labelling.ranking import Ranking
 from aldet.labelling.sightings import FROM_FILE, MODEL_FILE, Sightings
-from aldet.records.boxes import Floats
+from aldet.records.boxes import Floats, Ints
 from aldet.records.errors import AldetError
 from aldet.round.model_classes import ModelClasses
 from aldet.runtime.digests import digest
@@ -81,5 +81,23 @@ def judge(seen: Sightings, frames: Frames) -> Judged | None:
     if not classes:
         return None
     mean = np.mean(list(classes.values()), axis=0)  # (IoU thresholds, 1 + resamples)
-    by_class = {name: Estimate.of(ap[0]) for name, ap in classes.items()}
-    return Judged(Accuracy(Estimate.of(mean[0]), Estimate.of(mean.mean(axis=0)), by_class), mean[0])
+    counts = np.bincount(labels.classes[labels.counted])
+    boxes = counts[counts > 0]  # in the order of `classes`
+    ap50s = np.array([ap[0, 0] for ap in classes.values()])
+    aps = np.array([ap[:, 0].mean() for ap in classes.values()])
+    by_class = {
+        name: Estimate.of(ap[0], least_error(ap50s[[n]], boxes[[n]]))
+        for n, (name, ap) in enumerate(classes.items())
+    }
+    ap50 = Estimate.of(mean[0], least_error(ap50s, boxes))
+    ap = Estimate.of(mean.mean(axis=0), least_error(aps, boxes))
+    return Judged(Accuracy(ap50, ap, by_class), mean[0])
+
+
+def least_error(ap: Floats, boxes: Ints) -> float:
+    """Of the mean of the classes' AP, in points, if each were the share of its boxes found.
+
+    Resampling cannot vary a class with one box, or one whose few boxes were all found.
+    """
+    share = (boxes * ap / 100 + 0.5) / (boxes + 1)  # under Jeffreys' prior
+    return float(100 * np.sqrt((share * (1 - share) / (boxes + 2)).sum()) / len(ap))

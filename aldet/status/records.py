@@ -17,10 +17,10 @@ class Estimate:
     high: float
 
     @classmethod
-    def of(cls, values: Floats, least: float = 0, most: float = 100) -> "Estimate":
+    def of(cls, values: Floats, least_error: float) -> "Estimate":
         """From the value, followed by the same under each resample of the images."""
-        value, margin = float(values[0]), Z * float(values[1:].std(ddof=1))
-        return cls(value, max(value - margin, least), min(value + margin, most))
+        value, margin = float(values[0]), Z * max(float(values[1:].std(ddof=1)), least_error)
+        return cls(value, max(value - margin, 0), min(value + margin, 100))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from aldet.datasets.raw import tidy
 from aldet.records.budget import PER_BOX, PER_IMAGE, Budget
 from aldet.status.records import Estimate, RoundStatus, Status
 
-FEW_BOXES = 5  # with fewer, resampling cannot show how uncertain a class's AP is
+FEW_BOXES = 5  # with fewer, a class's AP says too little
 ROUNDS_SHOWN, CLASSES_SHOWN = 4, 3
 VERDICTS = {
     "worth it": "likely to be worth its price",

@@ -117,6 +117,9 @@ def test_earlier_models_are_judged_on_later_images_and_only_once(pool, tmp_path,
     # The pretrained one finds each car. The next has one of the two classes in that place.
     assert [each.accuracy.ap50.value for each in status.rounds] == approx([50, 50])
     assert status.rounds[0].accuracy.classes["car"].value == approx(100)
+    # Four of four is no certainty, though every resample of the images agrees.
+    assert status.rounds[0].accuracy.classes["car"].low == approx(76, abs=0.1)
+    assert status.rounds[0].accuracy.ap50.low == approx(33, abs=0.1)
     monkeypatch.setattr(Fixed, "evidence", None)
     assert api.status(labels=labels[1]) == status
 
