@@ -47,7 +47,8 @@ def campaign_status(history: History, new: tuple[Path, Batch, Sightings] | None 
         for folder, batch in batches.items()
         if folder in judged and seen[folder].kind == kinds[-1]
     ]
-    ahead = outlook(curve, len(frames), history.boxes, _boxes_to_train_on(rounds[-1]))
+    unseen = max((each.unseen for each in judged.values()), default=0)
+    ahead = outlook(curve, len(frames), history.boxes, _boxes_to_train_on(rounds[-1]), unseen)
     counted = (b for frame in frames.values() for b in frame.boxes if not (b.crowd or b.difficult))
     return Status(rounds, len(frames), ahead, dict(Counter(box.category for box in counted)))
 

@@ -31,6 +31,7 @@ NOT_COVERED = "its detections do not cover the held-out images"
 class Judged:
     accuracy: Accuracy
     resampled: Floats  # its AP50, followed by the same under each resample
+    unseen: float  # the variance of its AP50 that the resamples miss
 
 
 def caught_up(folder: Path, batch: Batch, seen: Sightings, held_out: Frames) -> Sightings:
@@ -91,7 +92,8 @@ def judge(seen: Sightings, frames: Frames) -> Judged | None:
     }
     ap50 = Estimate.of(mean[0], least_error(ap50s, boxes))
     ap = Estimate.of(mean.mean(axis=0), least_error(aps, boxes))
-    return Judged(Accuracy(ap50, ap, by_class), mean[0])
+    unseen = max(least_error(ap50s, boxes) ** 2 - float(mean[0, 1:].var(ddof=1)), 0)
+    return Judged(Accuracy(ap50, ap, by_class), mean[0], unseen)
 
 
 def least_error(ap: Floats, boxes: Ints) -> float:

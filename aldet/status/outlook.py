@@ -14,11 +14,14 @@ FEWEST_IMAGES = 20
 LAST_ROUNDS = 4  # earlier ones say little about the curve's present slope
 
 
-def outlook(curve: list[tuple[int, Floats]], images: int, have: int, more: float) -> Outlook:
+def outlook(
+    curve: list[tuple[int, Floats]], images: int, have: int, more: float, unseen: float = 0
+) -> Outlook:
     """AP50 is taken to go on rising with the logarithm of the labelled boxes.
 
     `curve` has each model's training boxes and its resampled AP50, on so many held-out `images`.
-    The next round would add `more` boxes to those that we `have`.
+    The next round would add `more` boxes to those that we `have`. `unseen` is the variance of
+    an AP50 that the resamples miss. Half of it is taken to be shared by all models, and to cancel.
     """
     distinct: dict[int, Floats] = {}
     for boxes, ap in curve:  # a detector that was not trained again says nothing about more labels
@@ -35,7 +38,8 @@ def outlook(curve: list[tuple[int, Floats]], images: int, have: int, more: float
     weights = centred / (centred @ centred) * math.log1p(more / have)
     gains = weights @ np.array([ap for _, ap in points])
     gain = float(gains[0])
-    error = math.hypot(gains[1:].std(ddof=1), TRAINING_NOISE * np.linalg.norm(weights))
+    own_noise = math.sqrt(TRAINING_NOISE**2 + unseen / 2)
+    error = math.hypot(gains[1:].std(ddof=1), own_noise * np.linalg.norm(weights))
     estimate = Estimate(gain, gain - Z * error, gain + Z * error)
     if abs(gain - WORTHWHILE) < LIKELY * error:
         return Outlook("too early", gain=estimate, boxes=more)

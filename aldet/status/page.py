@@ -1,8 +1,9 @@
 """The status as one page that needs no network and runs no script."""
 
+from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from aldet.records.errors import AldetError
 from aldet.records.files import MARK_WITHIN, replacing
@@ -19,14 +20,19 @@ def check_page(path: Path) -> None:
         raise AldetError(f"{path} exists, and is not a status page. Give another name as --out.")
 
 
-def write_page(path: Path, status: Status) -> None:
+@cache
+def _template() -> Template:
     pages = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
     )
-    page = pages.get_template("page.html").render(
+    return pages.get_template("page.html")
+
+
+def write_page(path: Path, status: Status) -> None:
+    page = _template().render(
         status=status, words=wording, worthwhile=outlook.WORTHWHILE, most_listed=MOST_LISTED
     )
     with replacing(path) as scratch:
