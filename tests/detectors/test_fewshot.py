@@ -244,7 +244,7 @@ def test_it_says_how_long_it_will_take_and_chooses_a_first_batch(section, images
     (tmp_path / "params.yaml").write_text(preset_text("custom", {"model": section}))
     batch = api.select(images.root, tmp_path / "round", images=2, params=tmp_path / "params.yaml")
     assert batch.method == "diversity" and len(batch.picks) == 2
-    assert "Predicting 4 images will take a minute or so." in capsys.readouterr().out
+    assert "the embeddings of 4 images will take a minute or so." in capsys.readouterr().out
 
 
 def test_the_estimate_grows_with_the_steps(section, images):

@@ -117,7 +117,7 @@ def test_training_repeats_and_leaves_nothing(images, tmp_path, monkeypatch, capf
     assert (set(images.root.iterdir()), torch.get_num_threads()) == before
     assert [each.name for each in tmp_path.rglob("*") if each.is_file()] == ["tiny.yaml"]
     assert sorted(each.name for each in tmp_path.iterdir()) == ["scratch", "tiny.yaml"]
-    assert capfd.readouterr().out == ""
+    assert all(line.startswith("Training on ") for line in capfd.readouterr().out.splitlines())
 
 
 def test_a_random_yolo_learns_to_find_the_boxes(images, tmp_path):
