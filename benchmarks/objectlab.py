@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,7 @@ class ObjectLab:
 
     def tuned(self, merit: Callable[[Floats], float]) -> Knobs:
         """The best that is found by trying all values of one or two settings at a time."""
-        searches = [
+        searches: list[dict[str, Any]] = [
             {"overlooked": THRESHOLDS, "overlooked_weight": WEIGHTS},
             {"swap": THRESHOLDS, "swap_weight": WEIGHTS},
             {"badloc": THRESHOLDS, "temperature": TEMPERATURES},
@@ -103,4 +104,4 @@ class ObjectLab:
     def _pool(self, kind: str, alpha: float, threshold: float, temperature: float) -> Floats:
         boxes = self._boxes(kind, alpha, threshold)
         pooled: Floats = self.rank.pool_box_scores_per_image(boxes, temperature=temperature)
-        return np.log(pooled + 1e-100)
+        return np.asarray(np.log(pooled + 1e-100))

@@ -3,11 +3,10 @@
 python -m benchmarks.trunk DATA_FOLDER
 
 Both go from a JPEG to the same features, and take each image in turn. With `--labelled 0` only
-the time is measured. docs/results.md says how to cap the instruction set.
+the time is measured.
 """
 
 import argparse
-import os
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -38,7 +37,8 @@ from aldet.study.preset import preset_settings
 from aldet.training.job import TrainingJob
 from benchmarks.results import finished, record
 
-SETTINGS = FewShotSettings(detector="fewshot", prior=None)  # the prior would hide a loss of AP
+# Without the prior, which would hide a loss of AP.
+SETTINGS = FewShotSettings.model_validate({"detector": "fewshot", "prior": None})
 PLAIN = SETTINGS.model_copy(update={"precision": "float32"})
 
 
@@ -124,9 +124,10 @@ def main() -> None:
     results = speed(start, test.only(test.ids[: given.timed]))
     if given.labelled:
         pool = ImageSet(given.data, splits.manifest.pool[: given.labelled])
-        job = TrainingJob(pool, splits.labels["pool"].only(pool.ids), FewShotTraining())
+        labels = splits.labels["pool"].only(pool.ids)
+        job = TrainingJob(pool, labels, FewShotTraining.model_validate({}))
         results |= accuracy(start, job, test, splits.labels["test"])
-    record("trunk.capped" if "ONEDNN_MAX_CPU_ISA" in os.environ else "trunk", results)
+    record("trunk", results)
 
 
 if __name__ == "__main__":

@@ -113,7 +113,8 @@ def _draw_sheets(folder: Path, batch: Batch, pool: Path) -> None:
         path, caption = pool / pick.image, pick.image
         if pick.video:
             path, caption = folder / "images" / copy, f"{pick.seconds:.1f} s of {pick.video}"
-        tiles.append(Tile(path, pick.width, f"{rank}. {caption}", pick.boxes, batch.scale))
+        number = f"{rank}. (held out)" if pick.held_out else f"{rank}."
+        tiles.append(Tile(path, pick.width, f"{number} {caption}", pick.boxes, batch.scale))
     title = f"Chosen by {batch.method}. Any boxes are a model's predictions."
     for page, first in enumerate(range(0, len(tiles), SHEET_SIZE)[:MOST_SHEETS], 1):
         name = "contact-sheet.jpg" if page == 1 else f"contact-sheet-{page}.jpg"

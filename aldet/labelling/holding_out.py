@@ -43,7 +43,7 @@ def neighbours_last(
 
 def interleaved(picks: list[Pick]) -> list[Pick]:
     """With the held-out images at even steps, so that an unfinished batch has its share of them."""
-    place = {}
+    place: dict[str, float] = {}
     for held_out in (False, True):
         names = [pick.image for pick in picks if pick.held_out == held_out]
         place |= {name: (n + 0.5) / len(names) for n, name in enumerate(names)}

@@ -14,7 +14,9 @@ from aldet import __version__
 from aldet.commands.cli import audit, data, export, label_studio, labelling, study
 from aldet.records.errors import AldetError
 
-GROUPS: dict[str, list[Callable[..., None]]] = {
+Command = Callable[..., object]
+
+GROUPS: dict[str, list[Command]] = {
     "Label your images": [
         labelling.select,
         label_studio.push,
