@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from aldet.datasets.formats.label_studio import COPY
+from aldet.datasets.formats.label_studio import COPY, DIGESTS
+from aldet.datasets.locate import BATCH_FILE
 from aldet.datasets.raw import Notes
 from aldet.label_studio.interface import BoxTool, with_classes, with_tags
 from aldet.label_studio.projects import (
@@ -41,9 +42,7 @@ def push(batch: Path, url: str | None = None, project: str | None = None) -> Pus
     with exclusive(campaign / f"{LINK_FILE}.lock", f"Another command is pushing from {campaign}."):
         found = find_project(server, campaign, project)
         found = found or make_project(server, campaign, project, config.text)
-        query = {"project": found["id"], "include": "id,data", "page_size": 1000}
-        there = {task_key(each["data"]) for each in server.listing("tasks/", "tasks", **query)}
-        new = [task for task in tasks if task.key not in there]
+        new = _lacking(server, found, tasks, corrections=not (batch / BATCH_FILE).is_file())
         notes.assumed["tasks were in the project already"] = len(tasks) - len(new)
         found = _extend(server, found, campaign, config, new, notes)
         tool, addresses = BoxTool.of(found), _upload(server, found, new)
@@ -57,6 +56,16 @@ def push(batch: Path, url: str | None = None, project: str | None = None) -> Pus
         notes.assumed[hidden] = sum(bool(task.pre_labels) for task in new)
     page = f"{server.url}/projects/{found['id']}/data"
     return Pushed(found["title"], page, len(new), notes.lines())
+
+
+def _lacking(server: Server, project: Project, tasks: list[Task], corrections: bool) -> list[Task]:
+    """An image that is offered again keeps its old task, unless that was skipped."""
+    fields = "id,data,cancelled_annotations"
+    there = server.listing("tasks/", "tasks", project=project["id"], include=fields, page_size=1000)
+    keys = {task_key(each["data"]) for each in there}
+    unskipped = (each for each in there if not each.get("cancelled_annotations"))
+    images = set() if corrections else {str(each["data"].get(DIGESTS)) for each in unskipped}
+    return [task for task in tasks if task.key not in keys and task.data.get(DIGESTS) not in images]
 
 
 def _extend(

@@ -117,6 +117,16 @@ def test_campaigns_of_one_name_stay_apart_unless_a_project_is_named(studio, made
     assert studio.tasks[-1]["project"] == 1
 
 
+def test_an_image_that_is_offered_again_gets_no_second_task_unless_skipped(studio, campaign):
+    again = shutil.copytree(campaign / "round1", campaign / "round3")
+    tasks = again / "label-studio-tasks.json"
+    put(tasks, tasks.read_text().replace("round1", "round3"))
+    push(campaign / "round1")
+    studio.tasks[1]["cancelled_annotations"] = 1
+    assert (push(again).added, push(again).added) == (1, 0)
+    assert pushed_names(studio) == [*NAMES[:3], NAMES[1]]
+
+
 def test_a_task_that_corrects_another_is_pushed_and_its_labels_count(studio, campaign):
     audit = shutil.copytree(campaign / "round1", campaign / "audit")
     (audit / "batch.json").unlink()
