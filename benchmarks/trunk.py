@@ -40,6 +40,7 @@ from benchmarks.results import finished, record
 # Without the prior, which would hide a loss of AP.
 SETTINGS = FewShotSettings.model_validate({"detector": "fewshot", "prior": None})
 PLAIN = SETTINGS.model_copy(update={"precision": "float32"})
+INT8 = SETTINGS.model_copy(update={"precision": "int8"})
 
 
 def stock(ours: trunk.Trunk, dtype: torch.dtype) -> Callable[[Path, Image], Features]:
@@ -70,8 +71,8 @@ def stock(ours: trunk.Trunk, dtype: torch.dtype) -> Callable[[Path, Image], Feat
 
 def speed(start: Checkpoint, images: ImageSet) -> dict[str, Any]:
     ours = trunk.Trunk(SETTINGS, start)
-    ways = {"ours": ours.compute, "float32": stock(ours, torch.float32)}
-    ways["bfloat16"] = stock(ours, torch.bfloat16)
+    ways = {"ours": ours.compute, "int8": trunk.Trunk(INT8, start).compute}
+    ways |= {"float32": stock(ours, torch.float32), "bfloat16": stock(ours, torch.bfloat16)}
     seconds: dict[str, list[float]] = {name: [] for name in ways}
     for number, image in enumerate(images.images):
         for name, compute in ways.items():
@@ -81,8 +82,10 @@ def speed(start: Checkpoint, images: ImageSet) -> dict[str, Any]:
         if number == 1 and seconds["bfloat16"][1] > 2 * seconds["float32"][1]:
             del ways["bfloat16"]  # it is emulated, and would take most of the benchmark's time
     typical = {name: float(np.median(each[1:])) for name, each in seconds.items()}
+    fastest_stock = min(typical["float32"], typical["bfloat16"])
     return {
-        "vs_transformers": round(min(typical["float32"], typical["bfloat16"]) / typical["ours"], 2),
+        "vs_transformers": round(fastest_stock / typical["ours"], 2),
+        "int8_vs_transformers": round(fastest_stock / typical["int8"], 2),
         "seconds_an_image": {name: round(each, 3) for name, each in typical.items()},
         "device": FewShot(SETTINGS).device(),
         "float32_profile": profile(partial(ways["float32"], images.root, images.images[0])),
@@ -102,9 +105,9 @@ def profile(compute: Callable[[], object]) -> dict[str, float]:
 
 
 def accuracy(start: Checkpoint, job: TrainingJob, test: ImageSet, truth: Labels) -> dict[str, Any]:
-    """One head, trained on float32 features, reads both kinds. So no luck in training enters."""
+    """One head, trained on float32 features, reads every kind. So no luck in training enters."""
     model, ap50 = Model.train(PLAIN, start, job), {}
-    for name, settings in (("float32", PLAIN), ("ours", SETTINGS)):
+    for name, settings in {"float32": PLAIN, "ours": SETTINGS, "int8": INT8}.items():
         found = list(replace(model, detector=FewShot(settings)).detect(test))
         result = evaluate(truth, Predictions.collect(test.ids, found), "coco")
         ap50[name] = round(result.overall.ap50, 4)

@@ -164,14 +164,12 @@ def test_the_fast_layers_give_what_the_stock_ones_do(kind, tmp_path):
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
-def test_int8_is_only_for_mixed_precision_on_a_cpu_without_matrix_units(monkeypatch):
-    mixed, plain = (detector_named("fewshot", precision=each) for each in ("mixed", "float32"))
-    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
-    assert mixed.device().endswith(" and int8") and plain.device() == "cpu in float32"
+def test_int8_is_used_only_if_asked_for_and_on_a_cpu(section, images):
+    assert "int8" not in detector_named("fewshot").device()
+    model = trained(section | {"precision": "int8"}, images, ["dog"])
+    assert model.detector.device().endswith(" and int8") and list(model.detect(images))
     with pretend_cuda():
-        assert "int8" not in mixed.device()
-    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: True)
-    assert "int8" not in mixed.device()
+        assert "int8" not in model.detector.device()
 
 
 def test_training_needs_no_store(section, images, monkeypatch, tmp_path):

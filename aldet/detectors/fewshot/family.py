@@ -62,8 +62,10 @@ class FewShot(Detector):
 
     def device(self) -> str:
         from aldet.detectors.fewshot.trunk import in_int8
+        from aldet.runtime.device import describe_device
 
-        return super().device() + (" and int8" if in_int8(self.settings.precision) else "")
+        int8 = " and int8" if in_int8(self.settings.precision) else ""
+        return describe_device(self.settings.float_precision) + int8
 
     def estimate(self, start: Checkpoint, job: TrainingJob, pool: ImageSet) -> float:
         from aldet.detectors.fewshot.timing import estimate_seconds

@@ -48,7 +48,7 @@ class Prior:
         self.settings, self.config = settings, checkpoint.config["prior"]
         own = self.config["classes"] if self.config else []
         known = known_classes(own, classes, settings.class_map)
-        self._options = {"image_size": settings.prior_size, "precision": settings.precision}
+        self._options = {"image_size": settings.prior_size, "precision": settings.float_precision}
         self.target = np.array([known.get(index, -1) for index in range(len(own))], int)
         self.knows = np.isin(np.arange(len(classes)), self.target)
 

@@ -19,7 +19,14 @@ class FewShotSettings(ModelSettings):
     class_map: dict[str, str] = Field({}, description="the prior's class: your class")
     channels: Annotated[int, Field(ge=16, multiple_of=16)] = Field(64, description="of the head")
     dropout: Below1 = Field(0.1, description="of the head's input channels")
-    precision: Precision = Field("mixed", description="int8 and bfloat16 in those two, where fast")
+    precision: Precision | Literal["int8"] = Field(
+        "mixed", description="bfloat16 in those two, where it is fast; int8 trades AP for speed"
+    )
+
+    @property
+    def float_precision(self) -> Precision:
+        """Of all that does not run in int8."""
+        return "mixed" if self.precision == "int8" else self.precision
 
 
 class FewShotTraining(LoopSettings):

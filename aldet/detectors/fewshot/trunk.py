@@ -57,7 +57,7 @@ class Trunk:
 
     def __init__(self, settings: FewShotSettings, checkpoint: Checkpoint) -> None:
         self.settings, self.digest = settings, checkpoint.config["trunk"]["digest"]
-        self.dtype = compute_dtype(settings.precision)
+        self.dtype = compute_dtype(settings.float_precision)
         self.stem_weights = {
             name.removeprefix("stem."): each
             for name, each in checkpoint.weights.items()
@@ -112,9 +112,7 @@ class Trunk:
 
 
 def in_int8(precision: str) -> bool:
-    """A CPU multiplies whole numbers fastest, unless it has matrix units for bfloat16."""
-    on_cpu = best_device().type == "cpu"
-    return precision == "mixed" and on_cpu and not torch.cpu._is_amx_tile_supported()
+    return precision == "int8" and best_device().type == "cpu"
 
 
 @cache
