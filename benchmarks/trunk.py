@@ -71,7 +71,8 @@ def stock(ours: trunk.Trunk, dtype: torch.dtype) -> Callable[[Path, Image], Feat
 
 def speed(start: Checkpoint, images: ImageSet) -> dict[str, Any]:
     ours = trunk.Trunk(SETTINGS, start)
-    ways = {"ours": ours.compute, "int8": trunk.Trunk(INT8, start).compute}
+    ways: dict[str, Callable[[Path, Image], Features]] = {"ours": ours.compute}
+    ways["int8"] = trunk.Trunk(INT8, start).compute
     ways |= {"float32": stock(ours, torch.float32), "bfloat16": stock(ours, torch.bfloat16)}
     seconds: dict[str, list[float]] = {name: [] for name in ways}
     for number, image in enumerate(images.images):
