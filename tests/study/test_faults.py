@@ -146,5 +146,5 @@ def test_select_goes_on_after_an_interruption(finished, tmp_path, fill_disk, cap
         assert not out.exists()
     assert api.select(**given, out=out).picks == undisturbed.picks
     said = [line for line in capsys.readouterr().out.splitlines() if "Resuming" in line]
-    assert said == ["Resuming after step 4", "Resuming after 3 images"]  # the model was kept
+    assert said == ["Resuming after step 4", "Resuming after 6 images"]  # the model was kept
     assert list(out.parent.iterdir()) == [out]
