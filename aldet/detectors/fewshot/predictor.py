@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -69,16 +70,20 @@ class FewShotPredictor:
         scale = np.array([image.width / columns, image.height / rows] * 2, np.float32) / STRIDE
         prior = self.prior.detect(root, image) if self.trust.any() else None
 
+        # A faint box still counts if the prior's vote can lift it, or if it supports another.
+        faint_count = request.for_ap or prior is not None or Need.SUPPORT in needs
+        opinion_of = partial(self._opinion, least=0 if faint_count else LEAST_CONFIDENCE)
+
         def detections(opinion: Opinion) -> Detections:
             return self._detections(opinion, scale, image, prior, request)
 
         if Need.CONSENSUS in needs:
-            evidence = replace(evidence, consensus=detections(self._opinion(passes)))
+            evidence = replace(evidence, consensus=detections(opinion_of(passes)))
         if Need.DETECTIONS not in needs:
             return evidence
-        opinions = [self._opinion([each]) for each in passes]
+        opinions = [opinion_of([each]) for each in passes]
         if not request.passes:  # a second look at the mirrored maps
-            boxes, scores = self._opinion([self.head.propose(tokens.flip(1), fine.flip(1))])
+            boxes, scores = opinion_of([self.head.propose(tokens.flip(1), fine.flip(1))])
             both = zip(opinions[0], (mirrored(boxes, columns * STRIDE), scores), strict=True)
             boxes, scores = map(torch.cat, both)
             opinions = [(boxes, scores)]
@@ -88,12 +93,15 @@ class FewShotPredictor:
             evidence = replace(evidence, features=object_embeddings(passes[0], boxes).cpu().numpy())
         return evidence
 
-    def _opinion(self, passes: list[Dense]) -> Opinion:
-        """The mean of the passes, which judge the same proposals."""
+    def _opinion(self, passes: list[Dense], least: float) -> Opinion:
+        """The mean of the passes, which judge the same proposals: those that can reach `least`."""
         first_stage = torch.stack([each.logits for each in passes]).sigmoid().mean(dim=0)
         confidence, cells = first_stage.amax(dim=1).topk(
             min(PROPOSALS * self.most, len(first_stage))
         )
+        if least and not cells.is_cuda:  # a GPU would lose more by waiting for the count
+            count = max(1, int((_calibrated(confidence) >= least).sum()))
+            confidence, cells = confidence[:count], cells[:count]
         shares = (first_stage[cells] / confidence[:, None].clamp(min=1e-12)).square()
         shares /= shares.sum(dim=1, keepdim=True).clamp(min=1e-12)
         boxes, scores = [], []
