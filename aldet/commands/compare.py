@@ -153,5 +153,4 @@ def _with_pictures(results: Results, root: Path, experiments: list[Experiment]) 
         difficulties.append(decode(files.pop("difficulty.json"), Difficulty, name))
         examples = decode(files["examples.json"], Examples, name).examples
         galleries.setdefault(label, Gallery(examples, files))
-    difficulty = mean_difficulty(difficulties) if difficulties else None
-    return replace(results, difficulty=difficulty, galleries=galleries)
+    return replace(results, difficulty=mean_difficulty(difficulties), galleries=galleries)

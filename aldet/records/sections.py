@@ -100,6 +100,7 @@ class EvaluateSettings(Section):
     split: Literal["test", "val"]
     metric: Literal["coco", "voc07"]
     skip_classes: list[str]
+    difficulty: bool = True
 
 
 class StopSettings(Section):

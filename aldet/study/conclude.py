@@ -17,8 +17,10 @@ def conclude(study: Study) -> None:
     last = study.last_cycle()
     if study.settings.evaluate.metric == "coco":
         confirm_ap(study, last)
-    predictions, _ = predict(study, last, "pool")
-    difficulty = Difficulty(ap50_by_image(*judged(study, "pool", predictions)))
+    difficulty = Difficulty({})
+    if study.settings.evaluate.difficulty:
+        predictions, _ = predict(study, last, "pool")
+        difficulty = Difficulty(ap50_by_image(*judged(study, "pool", predictions)))
     with replacing(study.built("final")) as folder:
         save(folder / "difficulty.json", difficulty)
         save_examples(study, last, folder)

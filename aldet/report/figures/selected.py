@@ -62,8 +62,10 @@ def distributions(arms: list[Arm], attribute: str) -> Chart:
     return Chart(f"selected-{attribute}", caption, figure, pd.concat(tables)[columns])
 
 
-def mean_difficulty(runs: list[Difficulty]) -> pd.Series:
-    """Each pool image's AP50, averaged over final models, hardest first."""
+def mean_difficulty(runs: list[Difficulty]) -> pd.Series | None:
+    """Each pool image's AP50, averaged over final models, hardest first, if any was rated."""
+    if not any(run.ap50 for run in runs):
+        return None
     mean = pd.concat([pd.Series(run.ap50) for run in runs], axis=1).mean(axis=1)
     # Many images tie, and their names must not decide their order.
     return mean.sort_index().sample(frac=1, random_state=0).sort_values(kind="stable")

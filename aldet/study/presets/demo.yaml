@@ -97,3 +97,4 @@ evaluate:
   split: test  # use val while you tune
   metric: coco  # or voc07, the 11-point AP
   skip_classes: []  # left out of AP and errors, such as a class with a handful of boxes
+  difficulty: true  # rates each pool image for a figure, which takes a pass of the last model
