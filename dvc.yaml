@@ -94,6 +94,7 @@ stages:
         - aldet-build/pretrained.safetensors
         - aldet-build/design.json  # what the strategy sets in the model, in place of `utility`
         - aldet-build/labelled/${key}
+        - aldet-build/images/pool.json  # for pseudo-labels
       params: [seed, model, train]
       outs:
         - aldet-build/models/${key}

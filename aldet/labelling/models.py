@@ -163,7 +163,7 @@ def _trained(
     start = detector_for(settings).pretrained(choice.weights)
     job = TrainingJob(
         labelled.images, labelled.labels, train, choice.seed, choice.seed, scratch=scratch
-    )
+    ).offering(pool)
     # Kept, so that an interruption after the training does not repeat it.
     with scratch.place("model", job.identity, settings.model_dump_json(), start.identity) as folder:
         if (kept := folder / "model.safetensors").is_file():

@@ -28,7 +28,7 @@ def train(study: Study, cycle: int) -> None:
         init_seed=study.seed(cycle, "start"),
         epoch_size=labelled.epoch_size,
         scratch=study.scratch("train", cycle),
-    )
+    ).offering(study.images("pool").without(images.ids))
     start = Checkpoint.load(study.built("pretrained.safetensors"))
     trained = Model.train(study.model_settings(), start, job)
     losses, seconds = [round(loss, 4) for loss in job.history.losses], job.history.seconds

@@ -40,7 +40,7 @@ class FewShot(Detector):
         return Checkpoint(weights, config={"trunk": config, "prior": prior.describe(self.settings)})
 
     def fit(self, start: Checkpoint, job: TrainingJob) -> Checkpoint:
-        from aldet.detectors.fewshot.objective import train_head
+        from aldet.detectors.fewshot.objective import teach, train_head
         from aldet.detectors.fewshot.prior import Prior
         from aldet.detectors.tensors import as_arrays
 
@@ -52,8 +52,14 @@ class FewShot(Detector):
             "max_detections": most_detections(job.labels, usual=100),
             "parameters": learnt + start.config["trunk"]["parameters"] + prior.parameters(trust),
         }
-        weights = start.weights | as_arrays(head.state_dict(prefix="head."))
-        return Checkpoint(weights, config=start.config | config)
+
+        def checkpoint() -> Checkpoint:
+            weights = start.weights | as_arrays(head.state_dict(prefix="head."))
+            return Checkpoint(weights, job.labels.class_names, config=start.config | config)
+
+        if len(job.unlabelled) and job.labels.counted.any():
+            teach(head, self.load(checkpoint()), self.settings, start, job)
+        return checkpoint()
 
     def load(self, checkpoint: Checkpoint) -> Predictor:
         from aldet.detectors.fewshot.predictor import FewShotPredictor

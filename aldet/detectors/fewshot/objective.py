@@ -11,9 +11,12 @@ from torch.nn import functional as F
 
 from aldet.detectors.fewshot.head import Head, mirrored
 from aldet.detectors.fewshot.losses import Truth, dense_loss, roi_loss
+from aldet.detectors.fewshot.pseudo_labels import with_pseudo_labels
 from aldet.detectors.fewshot.settings import FewShotSettings
 from aldet.detectors.fewshot.trunk import STRIDE, Trunk
+from aldet.detectors.protocol import Predictor
 from aldet.records.checkpoint import Checkpoint
+from aldet.records.evidence import Need, Request
 from aldet.runtime.device import best_device
 from aldet.runtime.progress import track
 from aldet.training.job import TrainingJob
@@ -47,6 +50,17 @@ def train_head(settings: FewShotSettings, start: Checkpoint, job: TrainingJob) -
         identity = repr([settings, start.identity, job.init_seed])
         train(HeadObjective(head, settings, start, job), job, identity)
     return head
+
+
+def teach(
+    head: Head, teacher: Predictor, settings: FewShotSettings, start: Checkpoint, job: TrainingJob
+) -> None:
+    """Train for as long again, with the teacher's pseudo-labels for the job's unlabelled images."""
+    pool = job.unlabelled
+    seen = track(teacher.evidence(pool, Request(Need.DETECTIONS)), "pseudo-labelling", len(pool))
+    mixed = with_pseudo_labels(job, pool, [evidence.samples[0] for evidence in seen])
+    identity = repr([settings, start.identity, job.init_seed, job.identity])
+    train(HeadObjective(head, settings, start, mixed), mixed, identity)
 
 
 class HeadObjective(Objective):

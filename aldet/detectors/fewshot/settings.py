@@ -36,3 +36,4 @@ class FewShotTraining(LoopSettings):
     lr: Positive = 0.003
     max_norm: Positive | None = Field(5.0, description="of the gradient; or null")
     warmup: Whole = Field(30, description="steps over which the rate rises")
+    pseudo_labels: Whole = Field(0, description="unlabelled images to learn from too, at most")
