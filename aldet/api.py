@@ -99,6 +99,8 @@ def score(
     budget = SCORED_BY_BOXES if by_boxes else SCORED_BY_IMAGES
     with tempfile.TemporaryDirectory() as work, closing_videos():
         ranking = rank(scorer, folder, history, declared, budget, notes, Path(work))
+    if ranking.method == "random":  # a batch would be drawn by lot, but the scores still rank
+        return dict(sorted(ranking.scores.items(), key=lambda item: -item[1]))
     return ranking.scores
 
 

@@ -1,52 +1,105 @@
 """Gain per cost: the images that promise the most mean AP for what they will cost to label.
 
-Mean AP weighs every class alike, and a class's AP grows about as the logarithm of its labelled
-boxes. So one more bus is worth as much as dozens of cars, until there are enough buses.
+Mean AP weighs every class alike, and a class's AP grows about as the logarithm of its examples.
+So one more bus is worth as much as dozens of cars, until there are enough buses.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 
+from aldet.acquisition.confidence import worth_scoring
 from aldet.acquisition.cost import expected_cost
-from aldet.acquisition.rounds import Order, PoolValues
+from aldet.acquisition.rounds import Order, PoolValues, Round
 from aldet.acquisition.table import SCORE, by_class
-from aldet.acquisition.utilities import binary_entropy
 from aldet.records.boxes import Floats, Ints
 from aldet.records.evidence import Evidence
 
-PRIOR = 10  # boxes that every class is taken to have, so that none is worth infinitely much
-SMOOTHING = 3  # boxes added below the ratio: a low count is often just a detector's misses
+COUNTS = 2  # the column that is 0 for a detection that is probably junk
+PRIOR = 1  # examples that every class is taken to have, so that none is worth infinitely much
+LEAST_BEST = 1 / 3  # of the usual image's best confidence: an image under that may be empty
+UNSEEN = 0.25  # of the mean count, added to each: a low count is often just a detector's misses
+EVEN = 0.85  # the classes' geometric mean over their mean, from which evening them does not pay
 BEYOND = 3  # times the budget is put in order, since the true costs may be lower
 
 
 def classes_and_scores(evidence: Evidence) -> Floats:
-    """(N, 2): the first two columns of the detection table."""
+    """(N, 3): the first two columns of the detection table, and COUNTS."""
     found = evidence.samples[0]
-    return np.array([found.classes, found.scores], np.float32).T
+    counts = np.zeros(len(found.scores))
+    counts[worth_scoring(found.scores)] = 1
+    return np.array([found.classes, found.scores, counts], np.float32).T
 
 
 def gain_per_cost(values: PoolValues) -> Order:
-    """A detection that the model is sure of teaches it little, so it counts by its entropy."""
-    return _greedily(values, binary_entropy)
+    """An object teaches as much as the model doubts it. Those of a class in one image are alike,
+    so n of them count as the root of n.
+    """
+    now, table, chances = values.round, np.concatenate(values.pool), _chances(values)
+    teaches = chances * (1 - table[:, SCORE]) * table[:, COUNTS]
+    adds = np.sqrt(by_class(values.pool, teaches**2, now.classes))
+    have = np.zeros(now.classes)
+    for _, classes in now.labels:
+        have += np.sqrt(np.bincount(classes, minlength=now.classes))
+    order = _greedily(adds, have, _costs(values, chances), now)
+    # Cheap images have few, large objects. Only rarer classes make up for that bias.
+    if _pays_by_box(now) and _evenness(values, chances) > EVEN:
+        return Order(np.random.default_rng(now.seed).permutation(len(adds)), order.scores, True)
+    return order
 
 
 def balanced(values: PoolValues) -> Order:
-    """The control: the same rule on the predicted boxes of each class, with no uncertainty."""
-    return _greedily(values, lambda confidences: confidences)
+    """The control: the same rule and costs, on the plain number of boxes of each class."""
+    now, table, chances = values.round, np.concatenate(values.pool), _chances(values)
+    adds = by_class(values.pool, chances * table[:, COUNTS], now.classes)
+    return _greedily(adds, now.counts.astype(float), _costs(values, chances), now)
 
 
-def _greedily(values: PoolValues, counts_as: Callable[[Floats], Floats]) -> Order:
-    """Each choice adds to its classes, which turns the next towards other ones."""
-    now, confidences = values.round, np.concatenate(values.pool)[:, SCORE]
-    adds = by_class(values.pool, counts_as(confidences), now.classes)
-    boxes = by_class(values.pool, confidences, now.classes).sum(axis=1)
-    costs = expected_cost(now.budget.prices, boxes)
-    smoothed = costs + SMOOTHING * now.budget.prices.box
-    have = now.counts + float(PRIOR)
+def _chances(values: PoolValues) -> Floats:
+    """(N,) that each of the pool's detections is an object: its confidence over its image's best.
+
+    A model is unsure of everything in an unfamiliar image, and its best guess is an object all the
+    same. That does not hold for as many images as the labels show to be empty.
+    """
+    tables, labels = values.pool, values.round.labels
+    best = np.array([table[:, SCORE].max(initial=0) for table in tables], float)
+    if not best.any():
+        return np.zeros(0)
+    empty = (sum(not len(classes) for _, classes in labels) + 1) / (len(labels) + 2)
+    least = np.quantile(best, empty)
+    if not _pays_by_box(values.round):  # then an empty image is a loss
+        least = max(least, LEAST_BEST * np.median(best[best > 0]))
+    scales = np.maximum(best, least).repeat([len(table) for table in tables])
+    chances: Floats = np.concatenate(tables)[:, SCORE] / scales
+    return chances
+
+
+def _costs(values: PoolValues, chances: Floats) -> Floats:
+    """(M,). The detections say which images are crowded, and the labels how many boxes that is."""
+    now = values.round
+    seen = by_class(values.pool, chances, now.classes).sum(axis=1).clip(min=1)
+    filled = [len(classes) for _, classes in now.labels if len(classes)]
+    usual = np.mean(filled) if filled else seen.mean()
+    return expected_cost(now.budget.prices, usual * (seen / seen.mean() + UNSEEN) / (1 + UNSEEN))
+
+
+def _pays_by_box(now: Round) -> bool:
+    """Whether an image's boxes usually cost more than the image itself."""
+    return now.budget.prices.box * now.usual_boxes > now.budget.prices.image
+
+
+def _evenness(values: PoolValues, chances: Floats) -> float:
+    """From 0 to 1, of the classes that there are, as they would be after a random batch."""
+    now = values.round
+    boxes = now.counts + now.count * by_class(values.pool, chances, now.classes).mean(axis=0)
+    boxes = boxes[boxes > 0] + PRIOR
+    return float(np.exp(np.log(boxes).mean()) / boxes.mean()) if len(boxes) else 1.0
+
+
+def _greedily(adds: Floats, have: Floats, costs: Floats, now: Round) -> Order:
+    """Each choice adds its (classes,) examples, which turns the next towards other classes."""
+    have = have + PRIOR
 
     def worth(images: Ints | slice) -> Floats:
-        ratio: Floats = np.log1p(adds[images] / have).sum(axis=-1) / smoothed[images]
+        ratio: Floats = np.log1p(adds[images] / have).sum(axis=-1) / costs[images]
         return ratio
 
     bounds, left = worth(slice(None)), BEYOND * now.budget.amount

@@ -34,10 +34,15 @@ class Round:
         return np.bincount(np.concatenate(found), minlength=self.classes)
 
     @property
+    def usual_boxes(self) -> float:
+        """In a labelled image."""
+        return float(self.counts.sum() / max(len(self.labels), 1) or UNKNOWN_BOXES)
+
+    @property
     def count(self) -> int:
         """The batch's size, were its images as costly as the labelled ones."""
-        boxes = self.counts.sum() / max(len(self.labels), 1) or UNKNOWN_BOXES
-        return max(1, round(self.budget.amount / float(expected_cost(self.budget.prices, boxes))))
+        cost = float(expected_cost(self.budget.prices, self.usual_boxes))
+        return max(1, round(self.budget.amount / cost))
 
     def best(self, scores: Floats, count: int) -> Ints:
         """A shortlist, with ties by lot and not by the files' order."""
@@ -59,3 +64,4 @@ class Order(NamedTuple):
 
     images: Ints  # indices into the pool, best first
     scores: Floats  # (M,), of every image of the pool
+    by_lot: bool = False  # whether the strategy found nothing to gain, and drew the order at random

@@ -38,6 +38,7 @@ class Utility:
     model_if_off: dict[str, object] = field(default_factory=dict)  # only where the user has none
     selector: Callable[[PoolValues], Order] | None = None  # from all images' values to an order
     looks_for: Need = Need.NOTHING  # what it asks of `Round.look`, for a shortlist alone
+    keeps_faint: bool = False  # whether it tells junk from faint detections by itself
 
     @property
     def asks_model(self) -> bool:
@@ -108,6 +109,10 @@ def _batch(
         looks_for=looks_for,
         aggregation=None,
     )
+
+
+def _by_classes(summary: str, selector: Callable[[PoolValues], Order]) -> Utility:
+    return replace(_batch(summary, classes_and_scores, selector), keeps_faint=True)
 
 
 UTILITIES = {
@@ -181,7 +186,7 @@ UTILITIES = {
     "object_count": _counting("the number of confident detections", proxies.objects),
     "most_boxes": _counting("the predicted number of boxes", proxies.expected_boxes),
     "fewest_boxes": _counting("the same, lowest first", proxies.spared_boxes),
-    "balanced": _batch("even numbers of each predicted class", classes_and_scores, balanced),
+    "balanced": _by_classes("even numbers of each predicted class", balanced),
     # Later methods, and ours
     "ppal": _batch(
         "uncertainty by class difficulty, then diversity",
@@ -201,7 +206,7 @@ UTILITIES = {
     "cald": _batch(
         "consistency under four views", consistency, cald, also=Need.VIEWS | Need.DISTRIBUTIONS
     ),
-    "gain": _batch("expected gain in mean AP for the cost", classes_and_scores, gain_per_cost),
+    "gain": _by_classes("expected gain in mean AP for the cost", gain_per_cost),
 }
 
 RECOMMENDED = "gain"  # docs/strategies.md has the evidence
@@ -256,7 +261,7 @@ class Strategy:
             evidence = replace(evidence, min_cluster_size=min_cluster_size)
         found = evidence.samples[0] if evidence.samples else evidence.consensus
         adds_up = self.utility.selector or self.aggregation == "sum"
-        if found and (adds_up or found.probabilities is None):
+        if found and not self.utility.keeps_faint and (adds_up or found.probabilities is None):
             return evidence.keeping(lambda each: worth_scoring(each.scores))
         return evidence
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aldet.acquisition.gain import classes_and_scores
-from aldet.acquisition.rounds import Round
+from aldet.acquisition.rounds import Order, Round
 from aldet.acquisition.strategies import Strategy, find_strategy
 from aldet.acquisition.table import SCORE
 from aldet.datasets.classes import ClassList
@@ -32,6 +32,10 @@ from aldet.round.scoring import Measured, Scoring
 from aldet.runtime.progress import track
 
 MOST_LISTED = 80  # classes in a note: all of COCO's
+BY_LOT = (
+    "No class is rare, so the batch is drawn at random. When you pay by the box, "
+    "choosing then does more harm than good."
+)
 
 
 @dataclass(frozen=True)
@@ -139,6 +143,9 @@ def rank(
     scoring = Scoring(strategy, source, choice.score, choice.scratch(work), matched)
     scored = scoring.score(images, labelled.images, now)
     order = scoring.run_selector(scored, images, now) if isinstance(scored, Measured) else scored
+    if isinstance(order, Order) and order.by_lot:
+        method = "random"
+        notes.tell(BY_LOT)
     scores = ranked(images.ids, order, choice.selection, choice.seed)
     scores = spread(scores, pool.frames, now.count)
     if pretrained:

@@ -106,7 +106,7 @@ class Scoring:
             order = selector(PoolValues(shuffled, values.labelled, self.strategy.aggregation, now))
         scores = np.asarray(order.scores, float)[np.argsort(lot)]
         self._refuse_infinite(scores, pool)
-        return Order(lot[np.asarray(order.images, int)], scores)
+        return Order(lot[np.asarray(order.images, int)], scores, order.by_lot)
 
     def _looking(self, pool: ImageSet, now: Round) -> Round:
         def look(chosen: Ints, measure: Measure, needs: Need) -> list[Floats]:
