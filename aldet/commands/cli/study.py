@@ -42,7 +42,7 @@ def preset(
         str,
         typer.Argument(
             help="demo, custom, bccd, bdd100k, bdd100k-3class, bdd100k-small, "
-            "bccd-boxes, bdd100k-boxes, "
+            "aquarium-boxes, bccd-boxes, bdd100k-boxes, voc-boxes, "
             "voc07, voc0712 or coco."
         ),
     ],

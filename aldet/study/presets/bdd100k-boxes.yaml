@@ -1,8 +1,9 @@
-# The study of cost on driving images: budgets in boxes, and the same 2,000 steps at every size.
+# The study of cost on driving images, with the default detector and its prior.
 extends: bdd100k-small
 utility: recommended
-cycles: 4
-acquire: {unit: boxes, first: 2400, batch: 2400}
+cycles: 3
+acquire: {unit: boxes, first: 1000, batch: 1000}
 split: {test: 1000, pool: 3025, val: 1000}
-model: {dropout: 0.0, precision: mixed}
-train: {epochs: 1}
+model: {detector: fewshot, image_size: [640, 352], prior_size: [640, 352]}
+train: {epochs: 3, min_steps: 800}
+evaluate: {difficulty: false}
