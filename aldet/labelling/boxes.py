@@ -3,6 +3,7 @@
 import numpy as np
 
 from aldet.datasets.raw import RawBox
+from aldet.records.boxes import Floats
 from aldet.records.evidence import Detections
 from aldet.records.images import Image
 
@@ -17,3 +18,7 @@ def named_boxes(found: Detections, classes: list[str], image: Image) -> list[Raw
         for index, (x1, y1, x2, y2), score in rows
         if x2 > x1 and y2 > y1
     ]
+
+
+def confidences_of(boxes: list[RawBox]) -> Floats:
+    return np.array([box.score for box in boxes], float)

@@ -7,7 +7,8 @@ import numpy as np
 from aldet.acquisition.cost import expected_cost
 from aldet.datasets.raw import RawBox
 from aldet.labelling.batch import Pick
-from aldet.labelling.costs import counted_in, learn_boxes
+from aldet.labelling.boxes import confidences_of
+from aldet.labelling.costs import claimed, counted, learn_boxes
 from aldet.labelling.filling import fill
 from aldet.labelling.history import History
 from aldet.labelling.holding_out import by_lot, held_out_count, interleaved, neighbours_last
@@ -44,9 +45,12 @@ def compose(
     estimate = learn_boxes(seen, history)
 
     def expected_boxes(found: list[RawBox]) -> float:
-        return round(float(expected_cost(PER_BOX, estimate(counted_in(found, seen)))), 2)
+        confidences = confidences_of(found)
+        boxes = estimate(counted(confidences, seen)) if estimate else claimed(confidences, seen)
+        return round(float(expected_cost(PER_BOX, boxes)), 2)
 
-    usual = estimate(float(np.mean(list(seen.counts.values()) or 0)))
+    crowded = float(np.mean(list(seen.counts.values()) or 0))
+    usual = estimate(crowded) if estimate else seen.mean_claimed
     size = min(budget.amount / float(expected_cost(budget.prices, usual)), len(ranking.scores))
     again = dict.fromkeys(pick.image for pick in wishes.again if pick.image in ranking.scores)
     count = held_out_count(max(0, size - len(again)), wishes.hold_out, history)

@@ -5,49 +5,56 @@ from dataclasses import dataclass
 import numpy as np
 
 from aldet.acquisition.confidence import worth_scoring
-from aldet.datasets.raw import RawBox
 from aldet.labelling.history import History
 from aldet.labelling.sightings import Sightings
 from aldet.records.boxes import Floats
+from aldet.records.evidence import LEAST_CONFIDENCE
 
 ENOUGH = 20  # images, to say anything about their mean
-FIRST_SHARE = 0.25  # of the boxes, taken to be there whatever the detector sees
-CHOSEN = 1.1  # a strategy favours images in which the detector misses more than usual
-LEAST_RATIO, MOST_RATIO = 0.5, 3  # beyond these, the labels are more likely unlike the pool
+UNSEEN_BOXES, UNSEEN_SHARE = 1, 0.1  # at first, taken to be there whatever the detector sees
+LEAST_RATIO, MOST_RATIO = 0.25, 4  # beyond these, the labels are more likely unlike the pool
 GUESS_WEIGHT = 20  # images that the first guess counts as
 MOST_APART = 1.25  # a guess that is further from the batches than this factor is drawn towards them
 FADING = 0.5  # the weight of a round, against that of the next
 
 
-def counted(confidences: Floats, detector: Sightings) -> float:
-    """The boxes that a detector sees in one image."""
+def claimed(confidences: Floats, detector: Sightings) -> float:
+    """The boxes in one image, if the detector is taken at its word."""
     return float(detector.chances(confidences[worth_scoring(confidences)]).sum())
 
 
-def counted_in(boxes: list[RawBox], detector: Sightings) -> float:
-    return counted(np.array([box.score for box in boxes], float), detector)
+def counted(confidences: Floats, detector: Sightings) -> float:
+    """How crowded one image looks. Labels have to turn this into boxes.
+
+    The objects that a detector misses leave faint detections, so those count for more than their
+    confidence.
+    """
+    chances = detector.chances(confidences)
+    return float(np.sqrt(chances[chances >= LEAST_CONFIDENCE]).sum())
 
 
 @dataclass(frozen=True)
 class BoxEstimate:
     """A line from the boxes that the detector sees to those that will be drawn."""
 
-    unseen: float = 0
-    per_seen: float = 1
+    unseen: float
+    per_seen: float
 
     def __call__(self, seen: float) -> float:
         return self.unseen + self.per_seen * seen
 
 
-def learn_boxes(now: Sightings, history: History) -> BoxEstimate:
-    """Without any evidence, the detector is taken at its word."""
+def learn_boxes(now: Sightings, history: History) -> BoxEstimate | None:
+    """None if there is nothing to learn from."""
     rows = _earlier_batches(now, history)
     sample = list(now.counts.values()) or [row[0] for row in rows]
     usual = float(np.mean(sample)) if sample else 0
     ratio = _first_ratio(now, history)
     if not usual or (ratio is None and len(rows) < ENOUGH / 2):
-        return BoxEstimate()
-    shape, level = BoxEstimate(FIRST_SHARE * usual, 1 - FIRST_SHARE), CHOSEN * (ratio or 1)
+        return None
+    level = ratio or sum(row[1] for row in rows) / len(rows) / usual
+    unseen = min(UNSEEN_SHARE + UNSEEN_BOXES / max(level * usual, 1), 0.5)
+    shape = BoxEstimate(unseen * usual, 1 - unseen)
     if len(rows) >= ENOUGH / 2:
         met = sum(w * drawn for _, drawn, w in rows) / sum(w * shape(seen) for seen, _, w in rows)
         level = min(max(level, met / MOST_APART), met * MOST_APART) if ratio else met

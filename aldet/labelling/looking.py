@@ -7,7 +7,8 @@ from pathlib import Path
 from aldet.datasets.examine import Fault, describe, examine
 from aldet.datasets.pixels import UNREADABLE
 from aldet.detectors.model import Model
-from aldet.labelling.costs import counted, counted_in
+from aldet.labelling.boxes import confidences_of
+from aldet.labelling.costs import claimed, counted
 from aldet.labelling.from_file import DetectionFile
 from aldet.labelling.history import Frames, History
 from aldet.labelling.holding_out import MOST_HELD_OUT, by_lot
@@ -33,16 +34,14 @@ def look(
         _see(ranking, seen, pool, _held_out_in_file(source, pool, history))
     elif source:
         see_held_out(ranking, seen, history.held_out, pool.scale)
-    if ranking.confidences:
-        for name in by_lot(ranking.confidences)[:SAMPLE]:
-            seen.counts[pool.digest_or_name(name)] = round(
-                counted(ranking.confidences[name], seen), 3
-            )
-    elif source and budget.images is None:
-        sample = ImageSet(pool.root, _opened(pool, by_lot(pool.paths)[:SAMPLE_TO_PREDICT]))
-        for name, boxes in ranking.predict(pool.on_scale(sample), "counting boxes").items():
-            seen.counts[pool.digest_or_name(name)] = round(counted_in(boxes, seen), 3)
-    return seen
+    sample = {name: ranking.confidences[name] for name in by_lot(ranking.confidences)[:SAMPLE]}
+    if not sample and source and budget.images is None:
+        images = ImageSet(pool.root, _opened(pool, by_lot(pool.paths)[:SAMPLE_TO_PREDICT]))
+        found = ranking.predict(pool.on_scale(images), "counting boxes")
+        sample = {name: confidences_of(boxes) for name, boxes in found.items()}
+    counts = {pool.digest_or_name(name): round(counted(c, seen), 3) for name, c in sample.items()}
+    total = sum(claimed(confidences, seen) for confidences in sample.values())
+    return replace(seen, counts=counts, mean_claimed=total / max(len(sample), 1))
 
 
 def see_held_out(ranking: Ranking, seen: Sightings, frames: Frames, scale: Scale | None) -> None:

@@ -35,7 +35,8 @@ class Sightings:
     trained_on: list[str] = field(default_factory=list)  # the images' digests
     # By each image's digest. The rows are corners as fractions, confidence and class, best first.
     tables: dict[str, bytes] = field(default_factory=dict)
-    counts: dict[str, float] = field(default_factory=dict)  # of the boxes in a sample of the pool
+    counts: dict[str, float] = field(default_factory=dict)  # how crowded a sample of the pool looks
+    mean_claimed: float = 0  # boxes in an image of that sample, at the detector's word
 
     @classmethod
     def of_batch(cls, folder: Path) -> "Sightings":
