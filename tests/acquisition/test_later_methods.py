@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from aldet.acquisition import cald, gain, pal, ppal
+from aldet.acquisition import cald, pal, ppal
 from aldet.acquisition.rounds import PoolValues, Round
 from aldet.acquisition.strategies import find_strategy
-from aldet.records.budget import PER_BOX, Budget, Prices
+from aldet.records.budget import PER_BOX, Budget
 from aldet.records.evidence import Evidence, View
 from tests.making import detections_of
 
@@ -96,38 +96,6 @@ def test_cald_drops_from_its_shortlist_the_image_most_like_the_labelled():
     pool = [np.array([0.1 * n, n == 0, n != 0]) for n in range(8)]
     order = cald.cald(PoolValues(pool, [], "mean", Round(Budget(5), 2, [truth(0, 0)])))
     assert order.images.tolist() == [1, 2, 3, 4, 5, 0]
-
-
-def gains(pool, budget, labels=()):
-    strategy = find_strategy("recommended")
-    values = [strategy.values(Evidence((detections_of(*rows),)))[0] for rows in pool]
-    return gain.gain_per_cost(PoolValues(values, [], "mean", Round(budget, 2, labels))).scores
-
-
-def test_gain_is_the_growth_in_log_boxes_for_the_predicted_cost():
-    (score,) = gains(
-        [[(0, 0.5), (1, 0.5), (1, 0.5)]], Budget(9, Prices(2, 0.5)), [truth(*[0] * 90)]
-    )
-    assert score == approx((np.log(101 / 100) + np.log(12 / 10)) / (2 + 0.5 * (1.5 + 3)))
-
-
-def test_the_balancing_control_evens_the_classes_and_ignores_uncertainty():
-    pool = [table((0, 0.5)), table((1, 0.5)), *[table((1, 1.0))] * 3, table((0, 1.0))]
-    values = PoolValues(pool, [], "mean", Round(Budget(9, PER_BOX), 2, [truth(0, 0)]))
-    assert gain.balanced(values).images.tolist() == [2, 3, 4, 5, 0, 1]
-    assert gain.gain_per_cost(values).images[0] == 1
-
-
-def test_gain_prefers_the_rare_class_and_minds_the_crowd_only_if_boxes_cost():
-    rare, common, cars = [(1, 0.5)], [(0, 0.5)], [(0, 0.9)] * 20
-    pool, labels = [common, rare, rare + cars, []], [truth(*[0] * 500)]
-    assert np.argsort(-gains(pool, Budget(1, PER_BOX), labels)).tolist() == [1, 2, 0, 3]
-    assert gains(pool, Budget(1), labels).argmax() == 2
-
-
-def test_gain_spreads_a_batch_over_the_classes_even_without_labels():
-    pool = [[(0, 0.5)] * 6] * 30 + [[(1, 0.5)] * 2] * 30
-    assert 3 <= (np.argsort(-gains(pool, Budget(20)))[:20] >= 30).sum() <= 10
 
 
 def test_a_shortlist_of_ties_is_drawn_by_lot():

@@ -15,7 +15,7 @@ from tests.writers import WRITERS, random_frames, voc
 def test_every_preset_is_whole_and_keeps_the_comments(name):
     assert preset_settings(name).utility in ("bald", "gmm", "recommended")
     text, demo = preset_text(name), preset_text("demo")
-    if name == "custom":  # its detector has other keys, with comments of their own
+    if preset_settings(name).model.detector == "fewshot":  # its keys have comments of their own
         assert "dropout: 0.1  # of the head's input channels\n" in text
         text = preset_text(name, {"model": {"detector": "faster_rcnn"}})
     assert text.count("#") == demo.count("#")

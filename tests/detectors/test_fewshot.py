@@ -16,12 +16,13 @@ from aldet.detectors.fewshot.family import FewShot
 from aldet.detectors.fewshot.fusion import fuse
 from aldet.detectors.fewshot.head import Head
 from aldet.detectors.fewshot.losses import Truth, dense_loss
+from aldet.detectors.fewshot.pseudo_labels import with_pseudo_labels
 from aldet.detectors.model import Model
 from aldet.detectors.networks import timm_backbone
 from aldet.detectors.sizing import DataProfile
 from aldet.records.boxes import iou
 from aldet.records.errors import AldetError
-from aldet.records.evidence import Detections, Request
+from aldet.records.evidence import Detections, Need, Request
 from aldet.records.images import Image, ImageSet
 from aldet.runtime.device import autocast
 from aldet.runtime.scratch import Scratch
@@ -35,6 +36,7 @@ from tests.making import labels_of
 from tests.pretend_cuda import pretend_cuda
 
 SHORT = {"epochs": 1, "min_steps": 4, "warmup": 0}
+ENOUGH = {"min_steps": 80, "warmup": 5}
 
 
 @pytest.fixture(scope="module")
@@ -65,8 +67,12 @@ def trained(section, images, names, train=SHORT, **job):
     return fitted(detector, detector.pretrained(Path()), images, names, train, **job)[0]
 
 
-def test_it_learns_a_new_class_and_is_stored_without_its_frozen_parts(section, images, tmp_path):
-    model = trained(section, images, ["block"], {"min_steps": 80, "warmup": 5})
+@pytest.fixture(scope="module")
+def model(section, images):
+    return trained(section, images, ["block"], ENOUGH)
+
+
+def test_it_learns_a_new_class_and_is_stored_without_its_frozen_parts(model, images, tmp_path):
     model.checkpoint.save(tmp_path / "model.safetensors")
     *found, empty = Model.open(tmp_path / "model.safetensors").detect(images)
     assert all(
@@ -75,6 +81,46 @@ def test_it_learns_a_new_class_and_is_stored_without_its_frozen_parts(section, i
     assert empty.scores.max(initial=0) < min(each.scores[0] for each in found)
     assert {name.split(".")[0] for name in model.checkpoint.weights} == {"stem", "head"}
     assert model.checkpoint.config["trust"] == [0]
+
+
+def test_skipping_faint_proposals_changes_no_detection(model, images):
+    pruned = [each.samples[0] for each in model.evidence(images, Request(Need.DETECTIONS))]
+    assert any(len(found.scores) for found in pruned)
+    for found, whole in zip(pruned, model.detect(images), strict=True):
+        assert found.scores == pytest.approx(whole.scores[whole.scores >= 0.05], abs=1e-5)
+
+
+def test_pseudo_labels_are_each_classes_best_and_leave_the_rest_unknown(images):
+    labels = labels_of([RawBox("a", BOXES[0])] * 2)  # so a class gets two at most
+    job = TrainingJob(images.only(["i0"]), labels, FewShot.Train())
+    pool = ImageSet(Path("elsewhere"), images.images[1:])
+    boxes = np.array([[0, 0, 9, 9], [20, 20, 30, 30], [20, 20, 30, 31]], "f4")
+    found = [
+        Detections(boxes, np.array([0, 0, 1]), np.array([0.9, 0.8, 0.6])),
+        Detections(boxes[:1], np.array([0]), np.array([0.7])),
+        Detections(boxes[:2], np.array([1, 1]), np.array([0.4, 0.3])),
+    ]
+    mixed = with_pseudo_labels(job, pool, found)
+    assert (mixed.images.ids, mixed.epoch_size) == (["i0", "i0", "i1", "i3"], 1)
+    assert (mixed.images.root / mixed.images.images[0].file).is_file()
+    assert [classes.tolist() for _, classes in mixed.labels.all_targets()] == [[0, 0]] * 3 + [[1]]
+    assert [len(mixed.labels.ignored(index)) for index in range(4)] == [0, 0, 1, 1]
+
+
+def test_pseudo_labels_teach_the_head_and_leave_the_priors_trust(section, images):
+    plain, taught = (
+        trained(section, images, ["dog"], unlabelled=pool) for pool in (images.only([]), images)
+    )
+    assert not same_weights(plain.checkpoint, taught.checkpoint)
+    assert plain.checkpoint.config == taught.checkpoint.config
+
+
+def test_a_job_takes_as_many_unlabelled_images_as_are_asked_for(images):
+    def taken(count):
+        job = TrainingJob(images.only([]), labels_of(), FewShot.Train(pseudo_labels=count))
+        return job.offering(images).unlabelled.ids
+
+    assert (taken(0), len(taken(2)), taken(9)) == ([], 2, images.ids)
 
 
 def test_it_gives_all_that_it_claims(section, images):

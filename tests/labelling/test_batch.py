@@ -143,9 +143,17 @@ def test_crowds_do_not_count_as_labelled_boxes(tmp_path):
     content = json.loads(labels.read_text())
     for box in content["annotations"][10:]:
         box["iscrowd"] = 1
-    # One bit against 10 labelled boxes and the prior's 10, for one box and the smoothing's 3.
+    # Half an example against the root of 10 labelled boxes and the prior's one, for 10 boxes.
     scores = api.score(**given, labels=put(labels, content))
-    assert scores == {"a.jpg": pytest.approx(np.log(21 / 20) / 4)}
+    assert scores == {"a.jpg": pytest.approx(np.log1p(0.5 / (10**0.5 + 1)) / 10)}
+
+
+def test_a_batch_of_one_class_is_drawn_by_lot_if_boxes_are_paid_for(tmp_path):
+    given = by_confidences(tmp_path, {f"{n}.jpg": [n / 10] for n in range(1, 10)})
+    batch = api.select(**given, out=tmp_path / "round", boxes=4)
+    assert batch.method == "random" and any("No class is rare" in note for note in batch.notes)
+    scores = list(api.score(**given).values())
+    assert scores == sorted(scores, reverse=True)
 
 
 def test_the_selection_of_the_params_is_used(tmp_path, monkeypatch):

@@ -160,7 +160,7 @@ def test_the_first_estimate_compares_the_labels_with_the_pool(pool, tmp_path):
     labels = old_labels(tmp_path, "a", 20, *["car"] * 4)
     found = detections(tmp_path, ("car", 1), ("car", 1))
     batch = select(pool, "1", labels=labels, detections=found, boxes=40)
-    assert batch.picks[0].expected_boxes == approx(4 * 1.1, abs=0.02)
+    assert batch.picks[0].expected_boxes == approx(4, abs=0.02)
 
 
 def test_the_line_tells_unseen_boxes_from_seen_ones():

@@ -14,6 +14,7 @@ from aldet.records.files import load
 from aldet.records.results import Examples, Run
 from aldet.study import report
 from aldet.study.annotate import annotate
+from aldet.study.conclude import conclude
 from aldet.study.folder import Offer, Scores, Study
 from aldet.study.prepare import prepare
 from aldet.study.preset import preset_names, preset_settings, preset_text
@@ -33,6 +34,14 @@ def run(tmp_path, monkeypatch):
 
 def batches(run):
     return [cycle.batch for cycle in run.cycles]
+
+
+def test_the_pools_difficulty_can_be_left_out(copy, monkeypatch):
+    monkeypatch.setattr(report, "draw_all", lambda results, *_, **__: drawn.append(results))
+    study, drawn = replace(copy, settings=tiny_settings(evaluate={"difficulty": False})), []
+    conclude(study)
+    report.report(study)
+    assert drawn[0].difficulty is None
 
 
 def test_a_run_records_its_cycles(finished):
