@@ -226,10 +226,11 @@ def status(
     if not batches:
         raise AldetError(f"{home} holds no batch. Give the folder that holds those of select.")
     last, batch = list(batches.items())[-1]
-    before = batch.inputs
+    before, moved = batch.inputs, list[Path]()
 
     def known_and(earlier: Sequence[str], given: Places) -> list[Path]:
         there = [Path(os.path.normpath(last / each)) for each in earlier]
+        moved.extend(path for path in there if not path.exists() and path.name != FETCHED)
         kept = [path for path in there if path.exists() and path not in as_paths(given)]
         return list(dict.fromkeys(kept)) + as_paths(given)
 
@@ -243,7 +244,7 @@ def status(
         standing_classes(None, list(batches.values())),
         notes,
     )
-    so_far = campaign_status(history)
+    so_far = replace(campaign_status(history), moved=moved)
     write_page(page, so_far)
     return replace(so_far, page=page)
 

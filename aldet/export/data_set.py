@@ -54,7 +54,7 @@ def export(
         # Without a pool, the still empty `out` stands in for one.
         rounds = read_rounds(labels, _absolute(image_folders), known, [*pools, out][0], notes)
         rounds, classes = merged_classes(rounds, [*known.values()], class_map or {}, notes)
-        items = merged_items(rounds, origins(known), notes)
+        items = merged_items(rounds, origins(known, rounds), notes)
         frames = [item.frame for item in items]
         bare = [replace(frame, attributes={}) for frame in frames]  # a table keeps only some
         table = tabulate(bare, ClassMap(classes.names, {n: n for n in classes.names}), notes)

@@ -10,8 +10,10 @@ from aldet.datasets.locate import BATCH_FILE
 from aldet.datasets.parsing import reading
 from aldet.datasets.pixels import file_digest
 from aldet.datasets.raw import Notes, is_set
+from aldet.datasets.recognise import RawData
 from aldet.labelling.batch import Batch, copy_names
 from aldet.labelling.folder import earlier_batches, in_order
+from aldet.labelling.history import frame_keys, own_digest
 
 
 @dataclass(frozen=True)
@@ -30,15 +32,20 @@ def find_batches(out: Path, labels: Sequence[Path], given: list[Path] | None) ->
     return in_order(batches)
 
 
-def origins(batches: dict[Path, Batch]) -> dict[str, Origin]:
-    """Of each image that was handed out, by its digest and by that of its copy."""
+def origins(batches: dict[Path, Batch], rounds: list[RawData]) -> dict[str, Origin]:
+    """Of each image that was handed out, by the digest of the original and of each copy."""
     found: dict[str, Origin] = {}
     for number, (folder, batch) in enumerate(batches.items(), 1):
         held_out = held_out_ranks(folder)
         for rank, (pick, name) in enumerate(zip(batch.picks, copy_names(batch), strict=True), 1):
             copy = folder / "images" / name
             for digest in (pick.digest, file_digest(copy) if copy.is_file() else ""):
-                found.setdefault(digest, Origin(number, rank in held_out))
+                found.setdefault(digest, Origin(number, pick.held_out or rank in held_out))
+    if batches:  # a labelling tool may have saved them anew
+        frames = [frame for data in rounds for frame in data.frames]
+        for frame, key in zip(frames, frame_keys(rounds, batches), strict=True):
+            if key in found:
+                found.setdefault(own_digest(frame), found[key])
     return found
 
 

@@ -25,16 +25,17 @@ def assign_splits(items: list[Item], share: float, notes: Notes) -> list[str]:
     frames = [item.frame for item in items]
     siblings = find_siblings(frames)
     stated = {i: frame.split for i, frame in enumerate(frames) if frame.split}
-    held_out = {
-        i: "val" for i, item in enumerate(items) if item.origin.held_out and i not in stated
-    }
+    # Tools call a whole export `train`, with the images that a round held out.
+    aside = [i for i, item in enumerate(items) if item.origin.held_out]
+    held_out = {i: "val" for i in aside if stated.get(i, "train") == "train"}
+    stated = {i: split for i, split in stated.items() if i not in held_out}
     notes.assumed["val images were held out by their rounds"] = len(held_out)
     if share and not held_out and "val" not in stated.values():
         first = _first_labels(items)
         # Among the first labels alone, so that later rounds cannot join two of their groups.
         own = siblings if len(first) == len(items) else find_siblings([frames[i] for i in first])
         drawn = _drawn([items[i] for i in first], own, share, notes)
-        # Tools call a whole export `train`. That says nothing about a val split drawn here.
+        # Nor does that name say anything about a val split drawn here.
         stated = {i: split for i, split in stated.items() if split == "test"}
         stated |= {i: "val" if n in drawn else "train" for n, i in enumerate(first)}
     # Other images follow their clip, or go to train if it is already divided. Held-out images

@@ -42,7 +42,7 @@ class History:
         """Of two labellings of an image, the later counts. Once held out, it stays so."""
         frames = [frame for data in rounds + val for frame in data.frames]
         picks = {key_of(f, p): (batch, p) for f, batch in batches.items() for p in batch.picks}
-        keys = _keys(rounds + val, batches)
+        keys = frame_keys(rounds + val, batches)
         key = dict(zip(map(id, frames), keys, strict=True))
         latest = dict(zip(keys, frames, strict=True))
         usable = set(map(id, training_frames(rounds)))
@@ -135,7 +135,7 @@ def key_of(folder: Path, pick: Pick) -> str:
     return file_digest(copy) if copy.is_file() else str(copy)
 
 
-def _keys(files: list[RawData], batches: dict[Path, Batch]) -> list[str]:
+def frame_keys(files: list[RawData], batches: dict[Path, Batch]) -> list[str]:
     """The key of the pick that each frame labels, or else its own file's digest."""
     known, of_seen, of_copy = Known(), {}, {}
     for folder, batch in batches.items():
@@ -145,7 +145,7 @@ def _keys(files: list[RawData], batches: dict[Path, Batch]) -> list[str]:
             of_seen[seen.batch, seen.name] = key = key_of(folder, pick)
             of_copy[folder / "images" / name] = key
     frames = [frame for data in files for frame in data.frames]
-    keys = [of_copy.get(frame.path or Path()) or _digest(frame) for frame in frames]
+    keys = [of_copy.get(frame.path or Path()) or own_digest(frame) for frame in frames]
     handed = set(of_seen.values())
     if handed <= set(keys):
         return keys
@@ -162,7 +162,7 @@ def _keys(files: list[RawData], batches: dict[Path, Batch]) -> list[str]:
     return keys
 
 
-def _digest(frame: RawFrame) -> str:
+def own_digest(frame: RawFrame) -> str:
     if frame.digests:
         return frame.digests[0]
     with suppress(OSError):

@@ -91,3 +91,4 @@ class Status:
     outlook: Outlook
     boxes: dict[str, int] = field(default_factory=dict)  # of each class, in those images
     page: Path | None = None
+    moved: list[Path] = field(default_factory=list)  # the last round's inputs that are gone

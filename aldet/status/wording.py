@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 
 from aldet.datasets.raw import tidy
 from aldet.records.budget import PER_BOX, PER_IMAGE, Budget
@@ -21,7 +22,8 @@ def summary(status: Status) -> list[str]:
     lines = _accuracy(status)
     if back:
         lines += [_cost(back[-1]), *_pre_labels(back[-1])]
-    return [*lines, _outlook(status), *map(_outstanding, waiting(status))]
+    lines += [_outlook(status), *map(_outstanding, waiting(status))]
+    return lines + [f"Not found: {_relative(path)}. Give its new place." for path in status.moved]
 
 
 def waiting(status: Status) -> list[RoundStatus]:
@@ -53,8 +55,11 @@ def interval(estimate: Estimate) -> str:
 
 def again(status: RoundStatus) -> str:
     """The option that offers a batch's outstanding images again."""
-    path = os.path.relpath(status.folder).encode(errors="replace").decode()
-    return f"--again {shlex.quote(tidy(path))}"
+    return f"--again {shlex.quote(_relative(status.folder))}"
+
+
+def _relative(path: Path) -> str:
+    return tidy(os.path.relpath(path).encode(errors="replace").decode())
 
 
 def _accuracy(status: Status) -> list[str]:

@@ -77,8 +77,10 @@ def test_a_random_share_is_held_out_never_trained_on_and_exported_as_val(pool, t
     api.predict(pool, "all.json", labels=labels, detector="fixed")
     for job, _ in Fixed.jobs:
         assert {f"{each}.jpg" for each in job.images.ids} == {*names(first)} - {*held_out(first)}
-    export([labels], tmp_path / "data", "yolo")
-    assert {path.name for path in tmp_path.glob("data/images/val/*")} == set(held_out(first))
+    (tmp_path / "1/selected.csv").unlink()
+    for name in (labels, shutil.copy(labels, labels.with_name("instances_Train.json"))):
+        export([name], out := tmp_path / f"data-{name.stem}", "yolo")
+        assert {path.name for path in out.glob("images/val/*")} == set(held_out(first))
 
 
 def test_a_held_out_image_stays_so_after_a_tool_resized_and_renamed_it(tmp_path):
@@ -94,6 +96,17 @@ def test_a_held_out_image_stays_so_after_a_tool_resized_and_renamed_it(tmp_path)
     assert [image.file.rpartition("/")[2] for image in Fixed.jobs[0][0].images.images] == [
         new for name, new in saved.items() if name not in held_out(first)
     ]
+    export([labels], tmp_path / "data", "yolo", val=0, image_folders=[labels.parent])
+    (val,) = tmp_path.glob("data/images/val/*")
+    assert val.stem in saved[held_out(first)[0]]
+
+
+def test_the_status_names_labels_that_have_moved(pool, tmp_path):
+    found = detections(tmp_path, ("car", 0.9))
+    labels = label(tmp_path, "tool", names(select(pool, "1", detections=found, images=2)), "car")
+    select(pool, "2", detections=found, labels=labels, images=2)
+    labels.rename("renamed.json")
+    assert summary(api.status())[-1] == "Not found: tool/export.json. Give its new place."
 
 
 def test_the_users_own_held_out_labels_take_the_shares_place(pool, tmp_path):
