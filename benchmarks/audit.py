@@ -115,7 +115,7 @@ def measure(data: Data, work: Path) -> dict[str, Any]:
             audit(file, out, detections=detections, images=1)
             ours.append(data.suspicion(out)[data.reported])
 
-    labelled = read_labelled([spoilt], [], work / "unused", False, Notes())
+    labelled = read_labelled([spoilt], [], {}, work / "unused", False, Notes())
     found = read_found(detections, labelled, DetectionOptions(), Notes())
     tuner = ObjectLab(data.clean, plantings, found, data.tuning)
     knobs = tuner.tuned(lambda each: mean_of(each, plantings, data.tuning)["average precision"])

@@ -71,7 +71,8 @@ def audit(
     choice = model_choice(None, detector, params, plugin, class_map, seed)
     with staged(out) as (scratch, work):
         scratch.mkdir()
-        labelled = read_labelled(paths, as_paths(image_folders), out, not detections, notes)
+        folders = as_paths(image_folders)
+        labelled = read_labelled(paths, folders, choice.class_map, out, not detections, notes)
         if file := as_path(detections):
             reading = DetectionOptions(
                 class_map or {}, as_path(detector_classes), class_numbers, image_ids, rows

@@ -1,16 +1,16 @@
 """The labels to audit: one labelling of each image, of all splits."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from aldet.datasets.classes import ClassList, class_map, refuse_misspelt
+from aldet.datasets.classes import ClassList, class_map
 from aldet.datasets.examine import Fault, examine, validated
 from aldet.datasets.raw import Notes, RawFrame
-from aldet.datasets.recognise import RawData, declared_classes
+from aldet.datasets.recognise import RawData
 from aldet.datasets.table import tabulate
-from aldet.export.merging import merged_items
+from aldet.export.merging import merged_classes, merged_items
 from aldet.export.rounds import find_batches
 from aldet.labelling.labelled import read_rounds
 from aldet.records.errors import AldetError
@@ -27,17 +27,21 @@ class Labelled:
 
 
 def read_labelled(
-    paths: Sequence[Path], image_folders: list[Path], out: Path, decode: bool, notes: Notes
+    paths: Sequence[Path],
+    image_folders: list[Path],
+    renamed: Mapping[str, str],
+    out: Path,
+    decode: bool,
+    notes: Notes,
 ) -> Labelled:
     """Without `decode`, the images of a single set of labels are not checked for damage."""
     batches = find_batches(out, paths, None)
     rounds = read_rounds(paths, image_folders, batches, out, notes)  # the empty `out` is no pool
+    rounds, classes = merged_classes(rounds, [*batches.values()], renamed, notes)
     if len(rounds) > 1:
         frames = [item.frame for item in merged_items(rounds, {}, notes)]
     else:
         frames = validated(rounds[0].frames, "the labelled") if decode else _sized(rounds[0].frames)
-    classes = declared_classes(rounds)
-    refuse_misspelt(classes.used)
     labels = tabulate(frames, class_map("data", frames, classes.names), notes)
     if not labels.counted.any():
         raise AldetError("The labels hold no usable box to audit. `aldet inspect` says why.")

@@ -16,6 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from aldet.datasets import likeness
+from aldet.datasets.frames import moment_named
 from aldet.datasets.locate import IMAGE_FOLDERS, RIDE, ROBOFLOW, stem, without_upload_prefix
 from aldet.datasets.pixels import file_digest
 from aldet.datasets.raw import RawFrame, split_named
@@ -183,6 +184,8 @@ def _has_number(name: str) -> bool:
 
 def _stated_clip(frame: RawFrame) -> str | None:
     ride = RIDE.fullmatch(without_upload_prefix(ROBOFLOW.sub("", _stem(frame))))
+    if moment := moment_named(frame.name):  # a frame that a round took from a video
+        return moment[0]
     return ride[1] if ride else frame.video
 
 

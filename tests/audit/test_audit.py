@@ -53,6 +53,11 @@ def test_the_command_lists_draws_and_hands_out_the_worst(labels, found, tmp_path
     assert (tmp_path / "audit/suspects-1.jpg").is_file()
 
 
+def test_a_class_that_is_spelt_in_two_ways_is_one(labels, found, tmp_path):
+    later = coco_file(tmp_path / "data/later.json", {"ant.jpg": ["Car"]})
+    assert kinds(audit([labels, later], "audit", detections=found)) == ERRORS
+
+
 def test_no_model_is_asked_about_an_image_or_a_copy_that_it_learnt(labels, tmp_path, monkeypatch):
     shutil.copy(tmp_path / "data/images/ant.jpg", tmp_path / "data/images/zebra.jpg")
     coco_file(labels, GIVEN | {"zebra.jpg": ["car"]}, CLASSES)

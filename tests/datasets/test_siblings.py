@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from aldet.datasets.frames import frame_name
 from aldet.datasets.raw import Notes, RawFrame
 from aldet.datasets.recognise import RawData, read_labels
 from aldet.datasets.siblings import find_siblings, plain_names, split_overlaps
@@ -136,7 +137,7 @@ def test_overlapping_splits_are_reported_and_only_a_protocol_keeps_them(tmp_path
 
 def test_published_protocols_group_nothing():
     grouping = {name for name in preset_names() if preset_settings(name).split.group}
-    assert grouping == {"demo", "custom"}
+    assert grouping == {"demo", "custom", "aquarium-boxes"}
 
 
 @needs_real_data
@@ -150,3 +151,9 @@ def test_plain_names_lose_an_uploads_prefix_and_nothing_that_looks_like_one():
     uploaded = ["1a2b3c4d-clip_1", "5e6f7a8b-b1c66a42-6f7d68cb", "9c0d1e2f-a_jpg.rf.5d41"]
     frames = [RawFrame(f"{name}.jpg", Path(), []) for name in kept + uploaded]
     assert plain_names(frames) == [*kept, "clip_1", "b1c66a42-6f7d68cb", "a"]
+
+
+def test_frames_that_a_round_took_from_one_video_are_one_clip():
+    names = [frame_name(f"{clip}.mp4", clip * 8, at) for clip in "ab" for at in (1.0, 90.0)]
+    frames = [RawFrame(name, Path(), []) for name in names]
+    assert find_siblings(frames, look=False).groups.tolist() == [0, 0, 1, 1]
