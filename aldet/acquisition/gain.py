@@ -18,6 +18,7 @@ PRIOR = 1  # examples that every class is taken to have, so that none is worth i
 LEAST_BEST = 1 / 3  # of the usual image's best confidence: an image under that may be empty
 UNSEEN = 0.25  # of the mean count, added to each: a low count is often just a detector's misses
 EVEN = 0.85  # the classes' geometric mean over their mean, from which evening them does not pay
+MOST_MISSED = 0.25  # of the images, in which even a weak model finds nothing
 BEYOND = 3  # times the budget is put in order, since the true costs may be lower
 
 
@@ -42,7 +43,7 @@ def gain_per_cost(values: PoolValues) -> Order:
     order = _greedily(adds, have, _costs(values, chances), now)
     # Cheap images have few, large objects. Only rarer classes make up for that bias.
     if _pays_by_box(now) and _evenness(values, chances) > EVEN:
-        return Order(np.random.default_rng(now.seed).permutation(len(adds)), order.scores, True)
+        return Order(_by_lot(order.scores, now.seed), order.scores, by_lot=True)
     return order
 
 
@@ -92,6 +93,12 @@ def _evenness(values: PoolValues, chances: Floats) -> float:
     boxes = now.counts + now.count * by_class(values.pool, chances, now.classes).mean(axis=0)
     boxes = boxes[boxes > 0] + PRIOR
     return float(np.exp(np.log(boxes).mean()) / boxes.mean()) if len(boxes) else 1.0
+
+
+def _by_lot(scores: Floats, seed: int) -> Ints:
+    """If many images have no detection, they are not misses but empty, and are left to follow."""
+    lot = np.random.default_rng(seed).permutation(len(scores))
+    return lot[scores[lot] > 0] if np.mean(scores == 0) > MOST_MISSED else lot
 
 
 def _greedily(adds: Floats, have: Floats, costs: Floats, now: Round) -> Order:

@@ -12,7 +12,7 @@ from aldet.records.evidence import LEAST_CONFIDENCE
 
 ENOUGH = 20  # images, to say anything about their mean
 UNSEEN_BOXES, UNSEEN_SHARE = 1, 0.1  # at first, taken to be there whatever the detector sees
-LEAST_RATIO, MOST_RATIO = 0.25, 4  # beyond these, the labels are more likely unlike the pool
+LEAST_RATIO, MOST_RATIO = 0.05, 4  # beyond these, the labels are more likely unlike the pool
 GUESS_WEIGHT = 20  # images that the first guess counts as
 MOST_APART = 1.25  # a guess that is further from the batches than this factor is drawn towards them
 FADING = 0.5  # the weight of a round, against that of the next

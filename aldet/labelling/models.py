@@ -82,8 +82,12 @@ def get_model(
     declared: list[str],
     notes: Notes,
     work: Path,
+    whole_pool: bool = True,
 ) -> tuple[Model, ModelClasses]:
-    """A model that the strategy can use, and how its classes match the `declared` ones."""
+    """A model that the strategy can use, and how its classes match the `declared` ones.
+
+    `whole_pool` says whether it will be run on all of the pool, for the estimate of the time.
+    """
     match_classes([], declared, choice.class_map)  # refuses a wrong mapping before any download
     if choice.model:
         model = _as_it_is(choice.model, choice, strategy)
@@ -94,7 +98,7 @@ def get_model(
             unknown
         )
         return model, classes
-    model = _trained(choice, strategy, labelled, pool, choice.scratch(work))
+    model = _trained(choice, strategy, labelled, pool, whole_pool, choice.scratch(work))
     boxes = f"{len(labelled.labels.boxes):,} boxes"
     notes.assumed[f"images with {boxes} trained the model"] = len(labelled.images)
     return model, ModelClasses.same(model.classes)
@@ -154,7 +158,12 @@ def is_ours(name: str) -> bool:
 
 
 def _trained(
-    choice: ModelChoice, strategy: Strategy, labelled: TrainingSet, pool: ImageSet, scratch: Scratch
+    choice: ModelChoice,
+    strategy: Strategy,
+    labelled: TrainingSet,
+    pool: ImageSet,
+    whole_pool: bool,
+    scratch: Scratch,
 ) -> Model:
     settings, train = model_and_train(choice, strategy, labelled)
     check_training(strategy, settings, train, choice.score)
@@ -168,7 +177,8 @@ def _trained(
     with scratch.place("model", job.identity, settings.model_dump_json(), start.identity) as folder:
         if (kept := folder / "model.safetensors").is_file():
             return Model.open(kept)
-        _announce(detector_for(settings).estimate(start, job, pool), job, pool)
+        predicted = pool if whole_pool else job.unlabelled
+        _announce(detector_for(settings).estimate(start, job, predicted), job, predicted)
         model = Model.train(settings, start, job)
         model.checkpoint.save(kept)
         return model

@@ -33,8 +33,8 @@ from aldet.runtime.progress import track
 
 MOST_LISTED = 80  # classes in a note: all of COCO's
 BY_LOT = (
-    "No class is rare, so the batch is drawn at random. When you pay by the box, "
-    "choosing then does more harm than good."
+    "Of the classes seen so far, none is rare, so the batch is drawn at random. "
+    "When you pay by the box, choosing then does more harm than good."
 )
 
 
@@ -126,10 +126,9 @@ def rank(
         if rounds and (utility.reads_labelled or not choice.model):
             labelled = training_set(rounds, declared.names, notes)
             labelled = replace(labelled, images=pool.on_scale(labelled.images))
-        predicted = images if utility.asks_model else images.only([])
         notes.tell()
         source, classes = get_model(
-            choice, strategy, labelled, predicted, declared.names, notes, work
+            choice, strategy, labelled, images, declared.names, notes, work, utility.asks_model
         )
         offered = classes.names
         if not choice.model:

@@ -73,6 +73,11 @@ def test_without_a_rare_class_boxes_are_bought_by_lot(classes):
     assert not order(pool, BY_IMAGE, labels).by_lot
 
 
+def test_the_lot_passes_over_a_pool_of_mostly_empty_images():
+    drawn = order([[(CAR, 0.5)]] * 3 + [[]] * 20, BY_BOX, labelled([CAR]))
+    assert drawn.by_lot and sorted(drawn.images) == [0, 1, 2]
+
+
 @pytest.mark.parametrize("budget", [BY_BOX, BY_IMAGE])
 @pytest.mark.parametrize("labels", [[], labelled([]), MOSTLY_CARS])
 def test_a_pool_without_detections_scores_zero(budget, labels):

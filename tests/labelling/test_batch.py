@@ -151,7 +151,7 @@ def test_crowds_do_not_count_as_labelled_boxes(tmp_path):
 def test_a_batch_of_one_class_is_drawn_by_lot_if_boxes_are_paid_for(tmp_path):
     given = by_confidences(tmp_path, {f"{n}.jpg": [n / 10] for n in range(1, 10)})
     batch = api.select(**given, out=tmp_path / "round", boxes=4)
-    assert batch.method == "random" and any("No class is rare" in note for note in batch.notes)
+    assert batch.method == "random" and any("none is rare" in note for note in batch.notes)
     scores = list(api.score(**given).values())
     assert scores == sorted(scores, reverse=True)
 

@@ -40,6 +40,8 @@ def estimate_seconds(
     inputs = next(objective.inputs([[0]]))
     one_image = _median([lambda: objective(inputs, np.random.default_rng(0), 0).backward()] * TIMED)
     trained: int = job.settings.steps(job.epoch_size or len(labelled)) * job.settings.batch
+    if len(job.unlabelled):
+        trained = 2 * trained + len(job.unlabelled)
     return seconds + one_image * (trained + len(pool))  # detecting takes about as long as a step
 
 
