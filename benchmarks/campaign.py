@@ -35,21 +35,18 @@ class Campaign:
     labelled: int  # random images, before the first round
     pool: int
     budget: str
-    model: dict[str, list[int]]
-    among: int | None = None  # the first so many training images
-    test_on: str = "test"  # or val, so that no training image is taken for a test split
+    model: dict[str, list[int] | None]
 
 
-SIZES = {"image_size": [448, 336], "prior_size": [512, 384]}
 CAMPAIGNS = {
-    "voc": Campaign("bccd", 80, 400, "--boxes 250", SIZES, among=600),
-    "aquarium": Campaign("bccd", 60, 300, "--boxes 450", {"image_size": [480, 640]}, test_on="val"),
+    "voc": Campaign("voc-boxes", 80, 900, "--boxes 250", {"image_size": [320, 240], "prior": None}),
+    "aquarium": Campaign("aquarium-boxes", 60, 380, "--boxes 350", {"image_size": [336, 448]}),
     "bdd100k": Campaign(
         "bdd100k-boxes",
         30,
         170,
         "--money 40 --price-image 0.1 --price-box 0.06",
-        {"image_size": [640, 352], "prior_size": [640, 352]},
+        {"image_size": [512, 288], "prior_size": [640, 352]},
     ),
 }
 
@@ -63,10 +60,10 @@ def run(work: Path, arguments: str) -> None:
 
 def play(campaign: Campaign, data: Path, work: Path) -> None:
     """It goes on after the rounds that `work` has already."""
-    settings = preset_settings(campaign.preset, {"split": {"test_on": campaign.test_on}})
+    settings = preset_settings(campaign.preset)
     splits = make_splits(data, settings.data.classes, settings.split)
     truth = splits.labels["pool"]
-    listed = sorted(splits.manifest.pool, key=lambda image: image.file)[: campaign.among]
+    listed = sorted(splits.manifest.pool, key=lambda image: image.file)
     drawn = [listed[index] for index in np.random.default_rng(0).permutation(len(listed))]
     images = ImageSet(data, drawn[: campaign.labelled + campaign.pool])
     ids = {Path(image.file).name: image.id for image in images.images}
