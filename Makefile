@@ -19,7 +19,7 @@ lint:
 	.venv/bin/mypy
 
 pytest:
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # A real round trip. It needs Chromium, and BCCD: a clone of Shenggan/BCCD_Dataset.
 BCCD ?= ../shared/data/bccd

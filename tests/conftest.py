@@ -9,6 +9,12 @@ import pytest
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # equal bits are promised on the CPU alone
 STORE = tempfile.TemporaryDirectory()  # never the store of whoever runs the tests
 os.environ["ALDET_FEATURES"] = STORE.name
+SLOWEST = ("test_pipeline.py", "test_grid.py", "test_machines.py", "test_protocols.py")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that no core idles while the other finishes one."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST)
 
 
 @pytest.fixture(autouse=True)
