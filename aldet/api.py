@@ -230,7 +230,8 @@ def status(
 
     def known_and(earlier: Sequence[str], given: Places) -> list[Path]:
         there = [Path(os.path.normpath(last / each)) for each in earlier]
-        moved.extend(path for path in there if not path.exists() and path.name != FETCHED)
+        if not given:  # or those may be their new places
+            moved.extend(path for path in there if not path.exists() and path.name != FETCHED)
         kept = [path for path in there if path.exists() and path not in as_paths(given)]
         return list(dict.fromkeys(kept)) + as_paths(given)
 

@@ -40,10 +40,11 @@ def gain_per_cost(values: PoolValues) -> Order:
     have = np.zeros(now.classes)
     for _, classes in now.labels:
         have += np.sqrt(np.bincount(classes, minlength=now.classes))
-    order = _greedily(adds, have, _costs(values, chances), now)
+    seen = by_class(values.pool, chances, now.classes)
+    order = _greedily(adds, have, _costs(seen, now), now)
     # Cheap images have few, large objects. Only rarer classes make up for that bias.
-    if _pays_by_box(now) and _evenness(values, chances) > EVEN:
-        return Order(_by_lot(order.scores, now.seed), order.scores, by_lot=True)
+    if _pays_by_box(now) and _evenness(seen, now) > EVEN:
+        return Order(_by_lot(seen, now.seed), order.scores, by_lot=True)
     return order
 
 
@@ -51,7 +52,8 @@ def balanced(values: PoolValues) -> Order:
     """The control: the same rule and costs, on the plain number of boxes of each class."""
     now, table, chances = values.round, np.concatenate(values.pool), _chances(values)
     adds = by_class(values.pool, chances * table[:, COUNTS], now.classes)
-    return _greedily(adds, now.counts.astype(float), _costs(values, chances), now)
+    seen = by_class(values.pool, chances, now.classes)
+    return _greedily(adds, now.counts.astype(float), _costs(seen, now), now)
 
 
 def _chances(values: PoolValues) -> Floats:
@@ -73,13 +75,12 @@ def _chances(values: PoolValues) -> Floats:
     return chances
 
 
-def _costs(values: PoolValues, chances: Floats) -> Floats:
-    """(M,). The detections say which images are crowded, and the labels how many boxes that is."""
-    now = values.round
-    seen = by_class(values.pool, chances, now.classes).sum(axis=1).clip(min=1)
+def _costs(seen: Floats, now: Round) -> Floats:
+    """(M, classes) seen objects say which images are crowded, and the labels what that costs."""
+    count = seen.sum(axis=1).clip(min=1)
     filled = [len(classes) for _, classes in now.labels if len(classes)]
-    usual = np.mean(filled) if filled else seen.mean()
-    return expected_cost(now.budget.prices, usual * (seen / seen.mean() + UNSEEN) / (1 + UNSEEN))
+    usual = np.mean(filled) if filled else count.mean()
+    return expected_cost(now.budget.prices, usual * (count / count.mean() + UNSEEN) / (1 + UNSEEN))
 
 
 def _pays_by_box(now: Round) -> bool:
@@ -87,18 +88,18 @@ def _pays_by_box(now: Round) -> bool:
     return now.budget.prices.box * now.usual_boxes > now.budget.prices.image
 
 
-def _evenness(values: PoolValues, chances: Floats) -> float:
+def _evenness(seen: Floats, now: Round) -> float:
     """From 0 to 1, of the classes that there are, as they would be after a random batch."""
-    now = values.round
-    boxes = now.counts + now.count * by_class(values.pool, chances, now.classes).mean(axis=0)
+    boxes = now.counts + now.count * seen.mean(axis=0)
     boxes = boxes[boxes > 0] + PRIOR
     return float(np.exp(np.log(boxes).mean()) / boxes.mean()) if len(boxes) else 1.0
 
 
-def _by_lot(scores: Floats, seed: int) -> Ints:
+def _by_lot(seen: Floats, seed: int) -> Ints:
     """If many images have no detection, they are not misses but empty, and are left to follow."""
-    lot = np.random.default_rng(seed).permutation(len(scores))
-    return lot[scores[lot] > 0] if np.mean(scores == 0) > MOST_MISSED else lot
+    lot = np.random.default_rng(seed).permutation(len(seen))
+    blank = np.asarray(~seen.any(axis=1))
+    return lot[~blank[lot]] if blank.mean() > MOST_MISSED else lot
 
 
 def _greedily(adds: Floats, have: Floats, costs: Floats, now: Round) -> Order:

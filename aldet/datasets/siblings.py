@@ -183,9 +183,9 @@ def _has_number(name: str) -> bool:
 
 
 def _stated_clip(frame: RawFrame) -> str | None:
-    ride = RIDE.fullmatch(without_upload_prefix(ROBOFLOW.sub("", _stem(frame))))
     if moment := moment_named(frame.name):  # a frame that a round took from a video
         return moment[0]
+    ride = RIDE.fullmatch(without_upload_prefix(ROBOFLOW.sub("", _stem(frame))))
     return ride[1] if ride else frame.video
 
 

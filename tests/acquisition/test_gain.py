@@ -74,7 +74,7 @@ def test_without_a_rare_class_boxes_are_bought_by_lot(classes):
 
 
 def test_the_lot_passes_over_a_pool_of_mostly_empty_images():
-    drawn = order([[(CAR, 0.5)]] * 3 + [[]] * 20, BY_BOX, labelled([CAR]))
+    drawn = order([[(CAR, 0.5)], [(CAR, 1.0)], [(CAR, 1.0)]] + [[]] * 20, BY_BOX, labelled([CAR]))
     assert drawn.by_lot and sorted(drawn.images) == [0, 1, 2]
 
 

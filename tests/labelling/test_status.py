@@ -107,6 +107,7 @@ def test_the_status_names_labels_that_have_moved(pool, tmp_path):
     select(pool, "2", detections=found, labels=labels, images=2)
     labels.rename("renamed.json")
     assert summary(api.status())[-1] == "Not found: tool/export.json. Give its new place."
+    assert not api.status(labels="renamed.json").moved
 
 
 def test_the_users_own_held_out_labels_take_the_shares_place(pool, tmp_path):
