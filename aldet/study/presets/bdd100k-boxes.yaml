@@ -2,7 +2,7 @@
 extends: bdd100k-small
 utility: recommended
 cycles: 3
-acquire: {unit: boxes, first: 1000, batch: 1000}
+acquire: {unit: boxes, first: 500, batch: 1000}
 split: {test: 1000, pool: 3025, val: 1000}
 model: {detector: fewshot, image_size: [640, 352], prior_size: [640, 352]}
 train: {epochs: 3, min_steps: 800}
