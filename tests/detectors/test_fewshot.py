@@ -218,6 +218,23 @@ def test_int8_is_used_only_if_asked_for_and_on_a_cpu(section, images):
         assert "int8" not in model.detector.device()
 
 
+@pytest.mark.filterwarnings("error:There is a performance drop")
+@pytest.mark.parametrize("passes", [0, 2])
+def test_images_give_the_same_evidence_in_a_batch_as_alone(section, images, passes):
+    model = trained(section, images, ["dog", "block"], ENOUGH)
+    predictor, request = model.detector.load(model.checkpoint), Request(FewShot.gives, passes)
+    alone = list(predictor.evidence(images, request))
+    predictor.at_once = 8  # as on a GPU. The images have three shapes.
+    for ours, theirs in zip(predictor.evidence(images, request), alone, strict=True):
+        assert ours.features == pytest.approx(theirs.features, abs=1e-3)
+        assert ours.objectness[0] == pytest.approx(theirs.objectness[0], abs=1e-4)
+        found = [(*each.samples, each.consensus) for each in (ours, theirs)]
+        for a, b in zip(*found, strict=True):
+            assert a.boxes == pytest.approx(b.boxes, abs=1e-2)
+            assert a.probabilities == pytest.approx(b.probabilities, abs=1e-4)
+    assert len(alone[0].features)
+
+
 def test_training_needs_no_store(section, images, monkeypatch, tmp_path):
     stored = trained(section, images, ["block"])
     monkeypatch.setenv("ALDET_FEATURES", str(tmp_path))

@@ -125,7 +125,7 @@ class Head(nn.Module):
         seen = F.grid_sample(dense.roi_map, points[None], align_corners=False)[0].permute(1, 2, 0)
 
         # An object ends where the tokens stop resembling its middle, whatever its class.
-        objects = object_embeddings(dense, boxes)
+        objects = object_embeddings(dense.tokens, boxes)
         likeness = objects @ F.normalize(dense.tokens.flatten(0, 1), dim=1).T
         likeness = F.grid_sample(
             likeness.view(-1, 1, rows, columns), points[:, None], align_corners=False
@@ -140,9 +140,9 @@ class Head(nn.Module):
         return logits
 
 
-def object_embeddings(dense: Dense, boxes: Tensor) -> Tensor:
+def object_embeddings(tokens: Tensor, boxes: Tensor) -> Tensor:
     """(R, COMPONENTS) of unit length: the tokens' mean under a Gaussian on each box."""
-    (centres, sizes), (rows, columns, _) = _centres_and_sizes(boxes), dense.tokens.shape
+    (centres, sizes), (rows, columns, _) = _centres_and_sizes(boxes), tokens.shape
 
     def along(axis: int, cells: int) -> Tensor:
         at = (torch.arange(cells, device=boxes.device) + 0.5) * STRIDE
@@ -151,7 +151,7 @@ def object_embeddings(dense: Dense, boxes: Tensor) -> Tensor:
         return weights * (weights > 1e-6)  # subnormal numbers would slow a CPU tenfold
 
     weights = along(1, rows)[:, :, None] * along(0, columns)[:, None]
-    return F.normalize(weights.flatten(1) @ dense.tokens.flatten(0, 1), dim=1)
+    return F.normalize(weights.flatten(1) @ tokens.flatten(0, 1), dim=1)
 
 
 def mirrored(boxes: Tensor, width: int) -> Tensor:

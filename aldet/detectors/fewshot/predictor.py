@@ -1,8 +1,10 @@
 """The default detector's evidence. The trunk runs once an image, however many the samples."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import torch
 from torch import Tensor
 from torchvision.ops import batched_nms
 
+from aldet.detectors.features import Features
 from aldet.detectors.fewshot.fusion import fuse
 from aldet.detectors.fewshot.head import Dense, mirrored, object_embeddings
 from aldet.detectors.fewshot.objective import new_head
@@ -21,15 +24,17 @@ from aldet.records.boxes import Floats, area
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.evidence import LEAST_CONFIDENCE, Detections, Evidence, Need, Request
 from aldet.records.images import Image, ImageSet
-from aldet.runtime.device import best_device, on_best_device
+from aldet.runtime.device import best_device, on_best_device, sent
 
 PROPOSALS = 3  # times the most detections
 CANDIDATES = 6  # likewise: pairs of a box and a class that enter NMS
 NMS_IOU = 0.5
 OBJECT_SHARE = 0.8  # of the class distribution; the rest is the first stage's
 LEAST_FOR_AP = 1e-4
+PIXELS_AT_ONCE = 8_000_000  # on a GPU
 
-Opinion = tuple[Tensor, Tensor]  # boxes (R, 4), and each one's confidence in each class (R, K)
+Opinion = Tensor  # (R, 4 + K): a box, and its confidence in each class
+Outputs = dict[str, Tensor]  # of the head, for one image
 
 
 class FewShotPredictor:
@@ -42,55 +47,89 @@ class FewShotPredictor:
         self.prior = Prior(settings, checkpoint, checkpoint.classes)
         self.trust = np.array(checkpoint.config["trust"], np.float32)
         self.most, self.dropout = checkpoint.config["max_detections"], settings.dropout
+        fitting = max(1, PIXELS_AT_ONCE // math.prod(settings.image_size))
+        self.at_once = fitting if best_device().type == "cuda" else 1
 
     @torch.inference_mode()
     def evidence(self, images: ImageSet, request: Request) -> Iterator[Evidence]:
         generator = torch.Generator().manual_seed(request.seed)  # the same masks for every image
         kept = torch.rand(request.passes, self.head.components, generator=generator) >= self.dropout
         masks = (kept / (1 - self.dropout)).to(best_device())
-        for image in images.images:
-            yield self._evidence(images.root, image, request, masks)
+        for batch in batched(images.images, max(1, self.at_once // (request.passes or 1))):
+            features = [self.trunk.features(images.root, image) for image in batch]
+            outputs = self._run(features, request, masks)
+            for each in zip(batch, features, outputs, strict=True):
+                yield self._evidence(images.root, *each, request)
 
-    def _evidence(self, root: Path, image: Image, request: Request, masks: Tensor) -> Evidence:
-        needs, features, evidence = request.needs, self.trunk.features(root, image), Evidence()
+    def _run(self, features: list[Features], request: Request, masks: Tensor) -> list[Outputs]:
+        """A GPU takes as long for one small map as for many, so those of one shape go together."""
+        if request.needs in Need.EMBEDDING:
+            return [{} for _ in features]
+        forward = partial(self._forward, request=request, masks=masks)
+        if len(features) == 1:
+            return [forward(features[0])]
+        shapes, outputs = [each["tokens"].shape for each in features], {}
+        for shape in set(shapes):
+            group = [index for index, each in enumerate(shapes) if each == shape]
+            maps = {key: [features[index][key] for index in group] for key in features[0]}
+            found = torch.vmap(forward)({key: sent(torch.stack(maps[key])) for key in maps})
+            found = {key: each.cpu() for key, each in found.items()}
+            for row, index in enumerate(group):
+                outputs[index] = {key: each[row] for key, each in found.items()}
+        return [outputs[index] for index in range(len(features))]
+
+    def _forward(self, features: Features, request: Request, masks: Tensor) -> Outputs:
+        """All that the head computes for one image."""
+        needs, (tokens, fine) = request.needs, self.head.whiten(features)
+        passes = [self.head.propose(each, fine) for each in [tokens * m for m in masks] or [tokens]]
+        # A faint box still counts if the prior's vote can lift it, or if it supports another.
+        faint_count = request.for_ap or self.trust.any() or Need.SUPPORT in needs
+        opinion_of = partial(self._opinion, least=0 if faint_count else LEAST_CONFIDENCE)
+
+        outputs = {}
+        if Need.OBJECTNESS in needs:
+            outputs["objectness"] = torch.stack([each.logits.amax(dim=1) for each in passes])
+        if Need.CONSENSUS in needs:
+            outputs["consensus"] = opinion_of(passes)
+        if Need.DETECTIONS in needs:
+            opinions = [opinion_of([each]) for each in passes]
+            if not request.passes:  # a second look at the mirrored maps
+                other = opinion_of([self.head.propose(tokens.flip(1), fine.flip(1))])
+                boxes = mirrored(other[:, :4], tokens.shape[1] * STRIDE)
+                opinions = [torch.cat([opinions[0], torch.cat([boxes, other[:, 4:]], dim=1)])]
+            outputs |= {f"sample {number}": each for number, each in enumerate(opinions)}
+            if Need.FEATURES in needs:
+                outputs["tokens"] = passes[0].tokens
+        return outputs
+
+    def _evidence(
+        self, root: Path, image: Image, features: Features, outputs: Outputs, request: Request
+    ) -> Evidence:
+        needs, evidence = request.needs, Evidence()
+        rows, columns, _ = features["tokens"].shape
         if Need.EMBEDDING in needs:
             last_layer = features["tokens"].chunk(len(DEPTHS), dim=2)[-1]
             evidence = Evidence(embedding=last_layer.float().mean(dim=(0, 1)).numpy())
-        if needs in Need.EMBEDDING:
-            return evidence
-
-        tokens, fine = self.head.whiten(features)
-        passes = [self.head.propose(each, fine) for each in [tokens * m for m in masks] or [tokens]]
         if Need.OBJECTNESS in needs:
-            evidence = replace(evidence, objectness=_objectness(passes))
+            evidence = replace(evidence, objectness=_levels(outputs["objectness"], rows, columns))
         if needs in Need.EMBEDDING | Need.OBJECTNESS:
             return evidence
 
-        rows, columns, _ = tokens.shape
         scale = np.array([image.width / columns, image.height / rows] * 2, np.float32) / STRIDE
         prior = self.prior.detect(root, image) if self.trust.any() else None
 
-        # A faint box still counts if the prior's vote can lift it, or if it supports another.
-        faint_count = request.for_ap or prior is not None or Need.SUPPORT in needs
-        opinion_of = partial(self._opinion, least=0 if faint_count else LEAST_CONFIDENCE)
-
-        def detections(opinion: Opinion) -> Detections:
-            return self._detections(opinion, scale, image, prior, request)
+        def detections(name: str) -> Detections:
+            return self._detections(outputs[name].cpu(), scale, image, prior, request)
 
         if Need.CONSENSUS in needs:
-            evidence = replace(evidence, consensus=detections(opinion_of(passes)))
-        if Need.DETECTIONS not in needs:
-            return evidence
-        opinions = [opinion_of([each]) for each in passes]
-        if not request.passes:  # a second look at the mirrored maps
-            boxes, scores = opinion_of([self.head.propose(tokens.flip(1), fine.flip(1))])
-            both = zip(opinions[0], (mirrored(boxes, columns * STRIDE), scores), strict=True)
-            boxes, scores = map(torch.cat, both)
-            opinions = [(boxes, scores)]
-        evidence = replace(evidence, samples=tuple(map(detections, opinions)))
-        if Need.FEATURES in needs:
-            boxes = torch.from_numpy(evidence.samples[0].boxes / scale).to(tokens.device)
-            evidence = replace(evidence, features=object_embeddings(passes[0], boxes).cpu().numpy())
+            evidence = replace(evidence, consensus=detections("consensus"))
+        if Need.DETECTIONS in needs:
+            samples = [detections(f"sample {number}") for number in range(request.passes or 1)]
+            evidence = replace(evidence, samples=tuple(samples))
+        if "tokens" in outputs:
+            boxes = torch.from_numpy(evidence.samples[0].boxes / scale)
+            embeddings = object_embeddings(outputs["tokens"].cpu(), boxes)
+            evidence = replace(evidence, features=embeddings.numpy())
         return evidence
 
     def _opinion(self, passes: list[Dense], least: float) -> Opinion:
@@ -99,7 +138,7 @@ class FewShotPredictor:
         confidence, cells = first_stage.amax(dim=1).topk(
             min(PROPOSALS * self.most, len(first_stage))
         )
-        if least and not cells.is_cuda:  # a GPU would lose more by waiting for the count
+        if least and self.at_once == 1:  # in a batch, all images must keep the same number
             count = max(1, int((_calibrated(confidence) >= least).sum()))
             confidence, cells = confidence[:count], cells[:count]
         shares = (first_stage[cells] / confidence[:, None].clamp(min=1e-12)).square()
@@ -107,11 +146,11 @@ class FewShotPredictor:
         boxes, scores = [], []
         for dense in passes:
             refined, quality, _ = self.head.refine(dense, dense.boxes[cells])
-            classes = self.head.classify(object_embeddings(dense, refined)).softmax(dim=1)
+            classes = self.head.classify(object_embeddings(dense.tokens, refined)).softmax(dim=1)
             found = _calibrated(confidence * quality.sigmoid())
             boxes.append(refined)
             scores.append(found[:, None] * torch.lerp(shares, classes, OBJECT_SHARE))
-        return torch.stack(boxes).mean(dim=0), torch.stack(scores).mean(dim=0)
+        return torch.cat([torch.stack(each).mean(dim=0) for each in (boxes, scores)], dim=1)
 
     def _detections(
         self,
@@ -122,7 +161,7 @@ class FewShotPredictor:
         request: Request,
     ) -> Detections:
         """After NMS and fusion, in the image's own pixels."""
-        boxes, by_class = (each.cpu() for each in opinion)
+        boxes, by_class = opinion[:, :4], opinion[:, 4:].contiguous()
         limits = torch.tensor([image.width, image.height] * 2)
         boxes = (boxes * torch.from_numpy(scale)).clamp(min=0).minimum(limits)
         scores, slots = by_class.flatten().topk(min(CANDIDATES * self.most, by_class.numel()))
@@ -143,9 +182,7 @@ def _calibrated(confidence: Tensor) -> Tensor:
     return (1.2 * confidence.logit(eps=1e-9) + 1).sigmoid()
 
 
-def _objectness(passes: list[Dense]) -> tuple[Floats, ...]:
-    """For each level (T, 1, height, width): the confidence in any class."""
-    rows, columns, _ = passes[0].tokens.shape
-    cells = torch.stack([each.logits.amax(dim=1) for each in passes]).sigmoid().cpu().numpy()
-    coarse, fine = np.split(cells, [rows * columns], axis=1)
+def _levels(logits: Tensor, rows: int, columns: int) -> tuple[Floats, ...]:
+    """(T, A) -> for each level (T, 1, height, width): the confidence in any class."""
+    coarse, fine = np.split(logits.cpu().sigmoid().numpy(), [rows * columns], axis=1)
     return fine.reshape(-1, 1, 2 * rows, 2 * columns), coarse.reshape(-1, 1, rows, columns)
