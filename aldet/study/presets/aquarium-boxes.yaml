@@ -4,4 +4,4 @@ acquire: {first: 150, batch: 150}
 data: {name: Aquarium}
 split: {test_on: val, group: auto}
 model: {image_size: [336, 448]}
-train: {epochs: 6, min_steps: 400}
+train: {epochs: 6}

@@ -6,5 +6,5 @@ data: {name: Pascal VOC}
 generate: {train: 0, val: 0}
 split: {test: 1000, pool: 1500, val: 400, group: null}
 model: {detector: fewshot, prior: null, image_size: [320, 240]}
-train: {epochs: 3, min_steps: 800}
+train: {epochs: 3, min_steps: 400}
 evaluate: {difficulty: false}
