@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Python compiles what it imports, once. That is quicker than having pip compile everything.
 unexport PYTHONDONTWRITEBYTECODE

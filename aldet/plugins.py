@@ -76,7 +76,7 @@ def load_plugins(path: Path | str) -> None:
         source = decode_source(file.read_bytes())
     except OSError as error:
         raise AldetError(f"The plugin file {path} cannot be read: {error.strerror}.") from None
-    except (SyntaxError, UnicodeError):
+    except SyntaxError, UnicodeError:
         raise AldetError(f"The plugin file {path} is not text. Save it as UTF-8.") from None
     if all(source != plugin.source for plugin in PLUGINS.values()):
         _load(file, source)

@@ -48,7 +48,7 @@ class Data:
     reported: list[int]  # the others
 
     @classmethod
-    def read(cls, folder: Path, count: int) -> "Data":
+    def read(cls, folder: Path, count: int) -> Data:
         data = read_labels(folder)
         frames = validated(data.split("train")[:count], "the labelled")
         clean = tabulate(frames, class_map("data", frames, data.classes.names), Notes())

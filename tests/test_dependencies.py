@@ -86,7 +86,7 @@ def test_every_way_of_importing_is_followed(tmp_path):
         "a/__init__.py": "",
         "a/start.py": "import a.b, numpy\nfrom . import c\n"
         "def f(unused):\n  from .d.e import name\n  return a.b.x, c, name, unused\nunused = 1",
-        "a/b.py": "x = 1\nunused = 2\nprint(x)",
+        "a/b.py": "x = 1\nunused = 2\ntype Alias = list[unused]\nprint(x)",
         "a/c.py": "y = 1",
         "a/d/__init__.py": "",
         "a/d/e.py": "from ..f import *",

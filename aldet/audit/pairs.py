@@ -21,7 +21,7 @@ class Pairs:
     b: Ints
     iou: Floats
 
-    def __getitem__(self, rows: Bools | Ints) -> "Pairs":
+    def __getitem__(self, rows: Bools | Ints) -> Pairs:
         return Pairs(self.a[rows], self.b[rows], self.iou[rows])
 
     def shared(self, first: Boxes, second: Boxes) -> Floats:

@@ -25,7 +25,7 @@ class Doubts:
     label: Ints  # a row of the labels, or NONE for a missing one
     other: Ints  # what speaks against it: a row of the detections, or a doubled label's twin
 
-    def __getitem__(self, rows: Ints) -> "Doubts":
+    def __getitem__(self, rows: Ints) -> Doubts:
         return Doubts(self.log_odds[rows], self.label[rows], self.other[rows])
 
     @property

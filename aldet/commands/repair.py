@@ -30,7 +30,7 @@ def repair(root: Path) -> None:
                 )
             try:
                 readers[file](file.read_text("utf-8"))
-            except (ValueError, YAMLError, Invalid):
+            except ValueError, YAMLError, Invalid:
                 kept = back_up(file).name
                 file.unlink()
                 print(f"Moved the damaged {file.name} to {kept}. DVC will write it again.")

@@ -37,7 +37,7 @@ class Worker:
             self._pipe.send((log, method, arguments))
             while (message := self._pipe.recv())[0] == "step":
                 on_step(message[1])
-        except (EOFError, OSError):
+        except EOFError, OSError:
             message = "error", "Its process was ended, perhaps for lack of memory."
         kind, content = message
         if kind == "error":

@@ -44,13 +44,13 @@ class ClassList:
     @classmethod
     def of(
         cls, declared: Sequence[tuple[str, int | None]], frames: Iterable[RawFrame]
-    ) -> "ClassList":
+    ) -> ClassList:
         boxes = Counter(box.category for frame in frames for box in frame.boxes)
         names = [*(name for name, _ in declared), *sorted(boxes)]
         return cls(list(dict.fromkeys(names)), _first_ids(declared), boxes)
 
     @classmethod
-    def merged(cls, lists: Sequence["ClassList"]) -> "ClassList":
+    def merged(cls, lists: Sequence[ClassList]) -> ClassList:
         """Of several label files. The first to name a class, or to use an id, decides."""
         names = dict.fromkeys(name for each in lists for name in each.names)
         ids = _first_ids([pair for each in lists for pair in each.ids.items()])

@@ -113,7 +113,7 @@ class FileIndex:
 
         def likeness(path: Path) -> tuple[int, bool, bool, bool, bool]:
             above = map(folded, path.parts[-2::-1])
-            shared = sum(takewhile(bool, map(str.__eq__, folders[::-1], above)))
+            shared = sum(takewhile(bool, map(str.__eq__, folders[::-1], above, strict=False)))
             in_split = bool(split) and split in map(split_named, path.parts[-3:-1])
             same_type = path.suffix == Path(last).suffix
             return shared, in_split, path.name == last, path.stem == stem(last), same_type

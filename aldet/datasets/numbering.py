@@ -77,11 +77,11 @@ class Numbering:
     ids: list[tuple[str, int]]  # each class with its id, or else with its place in the list
 
     @classmethod
-    def of_names(cls, names: Mapping[int, str]) -> "Numbering":
+    def of_names(cls, names: Mapping[int, str]) -> Numbering:
         return cls("YOLO", [(name, number) for number, name in names.items()])
 
     @classmethod
-    def of_labels(cls, labels: Sequence[RawData], highest: int) -> "Numbering":
+    def of_labels(cls, labels: Sequence[RawData], highest: int) -> Numbering:
         """`highest` is the detector's highest class number."""
         for data in labels:
             if ids := [(name, n) for name, n in data.notes.declared if n is not None]:

@@ -64,7 +64,7 @@ class RawFrame:
     def fault(self, what: str) -> AldetError:
         return AldetError(f"{self.source}: {self.name} {what}")
 
-    def sized(self, size: tuple[int, int]) -> "RawFrame":
+    def sized(self, size: tuple[int, int]) -> RawFrame:
         """With its size known, and so with its corners in pixels."""
         boxes, (w, h) = self.boxes, size
         if self.fractions:

@@ -28,7 +28,7 @@ class Model:
     checkpoint: Checkpoint
 
     @classmethod
-    def train(cls, settings: ModelSettings, start: Checkpoint, job: TrainingJob) -> "Model":
+    def train(cls, settings: ModelSettings, start: Checkpoint, job: TrainingJob) -> Model:
         detector, began = detector_for(settings), time.perf_counter()
         if size := getattr(settings, "image_size", None):
             refuse_shrunk(job.images, job.labels, size)
@@ -41,7 +41,7 @@ class Model:
         return cls(detector, replace(learnt, classes=classes, model=settings.model_dump()))
 
     @classmethod
-    def open(cls, path: Path) -> "Model":
+    def open(cls, path: Path) -> Model:
         checkpoint = Checkpoint.load(path)
         if not checkpoint.model:
             raise AldetError(f"{path} holds starting weights, and no trained model.")

@@ -110,7 +110,7 @@ def _pictures(images: ImageSet) -> Iterator[Floats]:
     def grey(image: Image) -> Floats:
         return load_image(images.root, image, PICTURE_SIZE) @ GREY
 
-    return ahead(grey, images.images, PICTURES_AT_ONCE, os.cpu_count() or 1)
+    return ahead(grey, images.images, PICTURES_AT_ONCE, os.process_cpu_count() or 1)
 
 
 def _columns(evidence: Evidence) -> Values:

@@ -31,7 +31,7 @@ class DataProfile:
     gpu: bool
 
     @classmethod
-    def of(cls, sizes: list[tuple[int, int]], labels: Labels, most_images: int) -> "DataProfile":
+    def of(cls, sizes: list[tuple[int, int]], labels: Labels, most_images: int) -> DataProfile:
         sides, image = np.sqrt(area(labels.boxes[labels.counted])), labels.image[labels.counted]
         return cls(np.array(sizes, float), sides, image, most_images, has_gpu())
 

@@ -19,7 +19,7 @@ class BoxTool:
     classes: list[str]
 
     @classmethod
-    def of(cls, project: Project) -> "BoxTool":
+    def of(cls, project: Project) -> BoxTool:
         """The first, if there are several."""
         for name, tag in (project["parsed_label_config"] or {}).items():
             if tag["type"] == BOX_TAG and tag["labels"]:

@@ -49,7 +49,7 @@ class Inputs:
         image_folders: list[Path],
         pool: Path,
         class_map: Mapping[str, str],
-    ) -> "Inputs":
+    ) -> Inputs:
         def relative(paths: list[Path]) -> list[str]:
             names = (os.path.relpath(path, out) for path in paths)
             return [name.encode(errors="replace").decode() for name in names]  # JSON is UTF-8

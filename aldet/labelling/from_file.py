@@ -45,7 +45,7 @@ class DetectionFile:
         options: DetectionOptions,
         notes: Notes,
         held_out: Mapping[Path, str],
-    ) -> "DetectionFile":
+    ) -> DetectionFile:
         """`held_out` names images beyond the pool that the file may be about too."""
         taken = {path.stem for path in pool.listed} if held_out else set()
         others = {path: name for path, name in held_out.items() if path.stem not in taken}

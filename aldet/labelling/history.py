@@ -38,7 +38,7 @@ class History:
     @classmethod
     def of(
         cls, batches: dict[Path, Batch], rounds: list[RawData], val: list[RawData], notes: Notes
-    ) -> "History":
+    ) -> History:
         """Of two labellings of an image, the later counts. Once held out, it stays so."""
         frames = [frame for data in rounds + val for frame in data.frames]
         picks = {key_of(f, p): (batch, p) for f, batch in batches.items() for p in batch.picks}

@@ -28,7 +28,7 @@ class TrainingSet:
     labels: Labels
 
     @classmethod
-    def empty(cls) -> "TrainingSet":
+    def empty(cls) -> TrainingSet:
         return cls(ImageSet(Path(), []), Labels.empty([]))
 
 

@@ -39,7 +39,7 @@ class Sightings:
     mean_claimed: float = 0  # boxes in an image of that sample, at the detector's word
 
     @classmethod
-    def of_batch(cls, folder: Path) -> "Sightings":
+    def of_batch(cls, folder: Path) -> Sightings:
         """Empty for a batch without a detector, or from before version 0.3."""
         return load(folder / FILE, cls) if (folder / FILE).is_file() else cls()
 

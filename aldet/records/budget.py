@@ -1,11 +1,8 @@
 """What labelling costs. A budget in images or in boxes is one with the other's price at 0."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 from aldet.records.boxes import Floats
-
-Amount = TypeVar("Amount", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -13,7 +10,7 @@ class Prices:
     image: float
     box: float
 
-    def of(self, images: Amount | int, boxes: Amount) -> Amount:
+    def of[Amount: (float, Floats)](self, images: Amount | int, boxes: Amount) -> Amount:
         return self.image * images + self.box * boxes
 
 

@@ -42,13 +42,13 @@ class Checkpoint:
             scratch.write_bytes(save(arrays, {"aldet": header}))
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint":
+    def load(cls, path: Path) -> Checkpoint:
         try:
             with safe_open(path, "np") as stored:
                 header = decode(stored.metadata()["aldet"], _Header, path)
                 names = stored.keys()
                 weights = {name: stored.get_tensor(name) for name in names}
-        except (OSError, SafetensorError, KeyError, TypeError):
+        except OSError, SafetensorError, KeyError, TypeError:
             raise AldetError(
                 f"{path} is not a model that aldet saved. Give the model.safetensors of a batch or "
                 "a study, or the whole folder of a Hugging Face model."

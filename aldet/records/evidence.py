@@ -52,7 +52,7 @@ class Detections:
     support: Ints | None = None  # (N,): the boxes before suppression that overlap each by half
 
     @classmethod
-    def of_distributions(cls, boxes: Floats, classes: Ints, probabilities: Floats) -> "Detections":
+    def of_distributions(cls, boxes: Floats, classes: Ints, probabilities: Floats) -> Detections:
         scores = probabilities[np.arange(len(classes)), classes + 1]
         return cls(boxes, classes, scores, probabilities)
 
@@ -63,11 +63,11 @@ class Detections:
             return np.column_stack([1 - self.scores, self.scores])
         return self.probabilities
 
-    def __getitem__(self, rows: Ints | Bools | slice) -> "Detections":
+    def __getitem__(self, rows: Ints | Bools | slice) -> Detections:
         columns = {name: each[rows] for name, each in vars(self).items() if each is not None}
         return Detections(**columns)
 
-    def supported_by(self, candidates: Floats) -> "Detections":
+    def supported_by(self, candidates: Floats) -> Detections:
         return replace(self, support=(iou(self.boxes[:, None], candidates) >= 0.5).sum(axis=1))
 
 
@@ -95,7 +95,7 @@ class Evidence:
     views: tuple[View, ...] = ()
     picture: Floats | None = None  # (height, width) of grey levels from 0 to 1
 
-    def keeping(self, rows_of: Callable[[Detections], Ints]) -> "Evidence":
+    def keeping(self, rows_of: Callable[[Detections], Ints]) -> Evidence:
         """With only some of the detections of each pass."""
         rows = [rows_of(sample) for sample in self.samples]
         first = rows[0] if rows else slice(None)  # spreads, features and views are of that sample

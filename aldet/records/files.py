@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -19,8 +19,6 @@ FORMAT = 3  # each format only adds fields, whose defaults are what the earlier 
 LISTING = ".aldet-files.json"  # the files that aldet last wrote into a folder
 RECORD_MARK = b'{\n "format": '  # how `save` begins a file
 MARK_WITHIN = 500  # bytes
-
-Record = TypeVar("Record")
 
 
 class _Stamp(msgspec.Struct):
@@ -103,7 +101,7 @@ def encode(record: Any) -> bytes:
     return msgspec.json.encode({"format": FORMAT, **msgspec.to_builtins(record)})
 
 
-def decode(data: bytes | str, kind: type[Record], source: object) -> Record:
+def decode[Record](data: bytes | str, kind: type[Record], source: object) -> Record:
     try:
         version = msgspec.json.decode(data, type=_Stamp).format
         if version > FORMAT:
@@ -121,7 +119,7 @@ def save(path: Path, record: Any) -> None:
         scratch.write_bytes(msgspec.json.format(encode(record), indent=1) + b"\n")
 
 
-def load(path: Path, kind: type[Record]) -> Record:
+def load[Record](path: Path, kind: type[Record]) -> Record:
     if not path.is_file():
         raise AldetError(f"{path} is missing. Build it with `dvc repro`.")
     return decode(path.read_bytes(), kind, path)
@@ -133,7 +131,7 @@ def save_arrays(path: Path, header: Any, arrays: dict[str, Any]) -> None:
         np.savez(scratch, header=np.frombuffer(encode(header), np.uint8), **arrays)
 
 
-def load_arrays(path: Path, kind: type[Record]) -> tuple[Record, dict[str, NDArray[Any]]]:
+def load_arrays[Record](path: Path, kind: type[Record]) -> tuple[Record, dict[str, NDArray[Any]]]:
     with np.load(path) as stored:
         arrays = dict(stored)
     return decode(arrays.pop("header").tobytes(), kind, path), arrays

@@ -64,10 +64,10 @@ class ImageSet:
         """What the images show, in order, wherever they lie."""
         return " ".join(image.identity for image in self.images)
 
-    def only(self, ids: list[str]) -> "ImageSet":
+    def only(self, ids: list[str]) -> ImageSet:
         by_id = {image.id: image for image in self.images}
         return ImageSet(self.root, [by_id[name] for name in ids])
 
-    def without(self, ids: list[str]) -> "ImageSet":
+    def without(self, ids: list[str]) -> ImageSet:
         gone = set(ids)
         return ImageSet(self.root, [image for image in self.images if image.id not in gone])

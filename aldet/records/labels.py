@@ -56,7 +56,7 @@ class Labels:
         rows = slice(self._starts[index], self._starts[index + 1])
         return self.boxes[rows][~self.counted[rows]]
 
-    def keep_boxes(self, rows: Bools | Ints) -> "Labels":
+    def keep_boxes(self, rows: Bools | Ints) -> Labels:
         return replace(
             self,
             image=self.image[rows],
@@ -67,7 +67,7 @@ class Labels:
             flags={name: values[rows] for name, values in self.flags.items()},
         )
 
-    def only(self, ids: Sequence[str]) -> "Labels":
+    def only(self, ids: Sequence[str]) -> Labels:
         """The labels of these images, in this order."""
         index = {name: i for i, name in enumerate(self.ids)}
         chosen = [index[name] for name in ids]
@@ -83,7 +83,7 @@ class Labels:
         ).keep_boxes(rows[np.argsort(image[rows], kind="stable")])
 
     @classmethod
-    def empty(cls, class_names: list[str]) -> "Labels":
+    def empty(cls, class_names: list[str]) -> Labels:
         index, flag = np.zeros(0, np.int64), np.zeros(0, bool)
         return cls([], class_names, {}, index, np.zeros((0, 4)), index, flag, flag, {})
 
@@ -94,7 +94,7 @@ class Labels:
         save_arrays(path, _Header(self.ids, self.class_names, self.attributes), arrays | flags)
 
     @classmethod
-    def load(cls, path: Path) -> "Labels":
+    def load(cls, path: Path) -> Labels:
         header, arrays = load_arrays(path, _Header)
         names = [name for name in arrays if name.startswith("flag.")]
         flags = {name.removeprefix("flag."): arrays.pop(name) for name in names}

@@ -26,11 +26,11 @@ class Predictions:
     scores: Floats  # (N,)
 
     @classmethod
-    def collect(cls, ids: list[str], detections: Iterable[Detections]) -> "Predictions":
+    def collect(cls, ids: list[str], detections: Iterable[Detections]) -> Predictions:
         return cls.of_columns(ids, [[each.boxes, each.classes, each.scores] for each in detections])
 
     @classmethod
-    def of_columns(cls, ids: list[str], found: list[list[Any]]) -> "Predictions":
+    def of_columns(cls, ids: list[str], found: list[list[Any]]) -> Predictions:
         """From each image's boxes, classes and scores."""
         boxes, classes, scores = (np.concatenate(column) for column in zip(*found, strict=True))
         image = np.repeat(np.arange(len(ids)), [len(row[0]) for row in found])
@@ -41,6 +41,6 @@ class Predictions:
         save_arrays(path, _Header(self.ids), {name: getattr(self, name) for name in columns})
 
     @classmethod
-    def load(cls, path: Path) -> "Predictions":
+    def load(cls, path: Path) -> Predictions:
         header, arrays = load_arrays(path, _Header)
         return cls(header.ids, **arrays)

@@ -30,7 +30,7 @@ class Resampled:
     ap: bytes
 
     @classmethod
-    def of(cls, ap50: Floats, ap: Floats) -> "Resampled":
+    def of(cls, ap50: Floats, ap: Floats) -> Resampled:
         return cls(*((each * 0xFFFF).round().astype("<u2").tobytes() for each in (ap50, ap)))
 
     def values(self, metric: str) -> Floats:

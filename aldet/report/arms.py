@@ -63,14 +63,14 @@ class Arm:
     def final(self, metric: str = "ap50") -> float:
         return float(np.mean([getattr(final.overall, metric) for final in self.finals]))
 
-    def baseline(self, arms: list["Arm"]) -> "Arm | None":
+    def baseline(self, arms: list[Arm]) -> Arm | None:
         return next((arm for arm in arms if arm.label == self.against), None)
 
-    def bounds(self, arm: "Arm") -> bool:
+    def bounds(self, arm: Arm) -> bool:
         """Whether this is the arm's ceiling, whose variant leaves out what concerns the budget."""
         return {*self.variant.split(", ")} <= {"", *arm.variant.split(", ")}
 
-    def pairs(self, other: "Arm") -> list[tuple[Run, Run]]:
+    def pairs(self, other: Arm) -> list[tuple[Run, Run]]:
         """Runs of the same seed, which began with the same batch and model."""
         by_seed = {run.seed: run for run in other.runs}
         return [(run, by_seed[run.seed]) for run in self.runs if run.seed in by_seed]

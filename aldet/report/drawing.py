@@ -22,7 +22,7 @@ class Drawn:
 
 def draw_all(results: Results, folder: Path, pdf: bool) -> list[Drawn]:
     jobs = [(section, each) for section, drawings in sections(results).items() for each in drawings]
-    with ProcessPoolExecutor(min(os.cpu_count() or 1, 4)) as processes:
+    with ProcessPoolExecutor(min(os.process_cpu_count() or 1, 4)) as processes:
         draw = partial(_draw, folder, pdf)
         drawn = processes.map(draw, jobs) if len(results.arms) > 1 else map(draw, jobs)
         return [each for each in track(drawn, "drawing", len(jobs), "figure") if each]

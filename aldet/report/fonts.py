@@ -53,7 +53,7 @@ def _font_files() -> list[str]:
 def _letters(file: str) -> frozenset[int]:
     try:
         font = font_manager.get_font(file)
-    except (OSError, RuntimeError):  # damaged, or made of bitmaps
+    except OSError, RuntimeError:  # damaged, or made of bitmaps
         return frozenset()
     only_boxes = "lastresort" in font.family_name.lower().replace(" ", "")
     return frozenset(() if only_boxes or not font.scalable else font.get_charmap())

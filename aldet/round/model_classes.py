@@ -23,7 +23,7 @@ class ModelClasses:
     @classmethod
     def of(
         cls, own: list[str], declared: list[str], class_map: Mapping[str, str], notes: Notes
-    ) -> "ModelClasses":
+    ) -> ModelClasses:
         """If nothing is declared, the model keeps its `own` classes."""
         names = declared or list(dict.fromkeys(match_classes(own, [], class_map).values()))
         known = known_classes(own, names, class_map)
@@ -38,7 +38,7 @@ class ModelClasses:
         return cls(names, [known.get(index, DROPPED) for index in range(len(own))])
 
     @classmethod
-    def same(cls, names: list[str]) -> "ModelClasses":
+    def same(cls, names: list[str]) -> ModelClasses:
         return cls(names, list(range(len(names))))
 
     def detections(self, found: Detections) -> Detections:

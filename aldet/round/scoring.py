@@ -45,7 +45,7 @@ class Measured:
         save_arrays(path, _Shapes(*shapes), {"values": np.concatenate(flat or [np.zeros(0)])})
 
     @classmethod
-    def load(cls, path: Path) -> "Measured":
+    def load(cls, path: Path) -> Measured:
         header, arrays = load_arrays(path, _Shapes)
         shapes = header.pool + header.labelled
         parts = np.split(arrays["values"], np.cumsum([math.prod(s) for s in shapes], dtype=int))

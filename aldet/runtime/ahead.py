@@ -3,13 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
-def ahead(
+def ahead[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], lead: int, threads: int = 1
 ) -> Iterator[Result]:
     """Like `map`, with work begun on the next `lead` items. Those are drawn by the caller."""
@@ -23,7 +19,7 @@ def ahead(
             yield begun.popleft().result()
 
 
-def batches_ahead(
+def batches_ahead[Item, Result](
     work: Callable[[Item], Result], batches: list[list[Item]], threads: int
 ) -> Iterator[list[Result]]:
     """Each batch's results, while the threads work on the next batch."""

@@ -6,14 +6,11 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from textwrap import shorten
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from aldet.records.errors import AldetError
-
-Module = TypeVar("Module", bound=nn.Module)
 
 DEVICE_FILES = Path("/dev")
 
@@ -86,7 +83,7 @@ def fetched(tensors: list[Tensor]) -> list[Tensor]:
     return [part.view(each.shape) for part, each in zip(parts, tensors, strict=True)]
 
 
-def on_best_device(module: Module) -> Module:
+def on_best_device[Module: nn.Module](module: Module) -> Module:
     module.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     return module
 

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
 
@@ -17,8 +16,6 @@ from aldet.records.files import replacing
 from aldet.runtime.digests import LIBRARY
 from aldet.runtime.loaded import PLUGINS
 from aldet.runtime.locks import end_with
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class World:
     size: int = 1
 
 
-def run_together(job: Callable[[World], Result], processes: int) -> Result:
+def run_together[Result](job: Callable[[World], Result], processes: int) -> Result:
     """The first process's result. It returns here, so that the caller alone writes outputs."""
     if processes == 1:
         return job(World())
@@ -41,7 +38,7 @@ def run_together(job: Callable[[World], Result], processes: int) -> Result:
         return _launch(job, processes, Path(post))
 
 
-def _launch(job: Callable[[World], Result], processes: int, post: Path) -> Result:
+def _launch[Result](job: Callable[[World], Result], processes: int, post: Path) -> Result:
     import torch
 
     torch.save(list(PLUGINS.values()), post / "plugins")

@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from tqdm import tqdm
 
-Item = TypeVar("Item")
 
-
-def track(items: Iterable[Item], what: str, total: int, unit: str = "image") -> Iterator[Item]:
+def track[Item](
+    items: Iterable[Item], what: str, total: int, unit: str = "image"
+) -> Iterator[Item]:
     pause = 0.2 if sys.stderr.isatty() else 30
     yield from tqdm(items, what, total, leave=False, unit=unit, mininterval=pause, delay=pause)

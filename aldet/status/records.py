@@ -17,7 +17,7 @@ class Estimate:
     high: float
 
     @classmethod
-    def of(cls, values: Floats, least_error: float) -> "Estimate":
+    def of(cls, values: Floats, least_error: float) -> Estimate:
         """From the value, followed by the same under each resample of the images."""
         value, margin = float(values[0]), Z * max(float(values[1:].std(ddof=1)), least_error)
         return cls(value, max(value - margin, 0), min(value + margin, 100))

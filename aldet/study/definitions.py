@@ -75,6 +75,7 @@ def _defined(statement: ast.stmt, functions: set[str]) -> list[tuple[str, ast.AS
             return [(each, statement) for each in names]
         case (
             ast.Assign(targets=[ast.Name(id=name)], value=value)
+            | ast.TypeAlias(name=ast.Name(id=name), value=value)
             | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
             | ast.AugAssign(target=ast.Name(id=name), value=value)
         ):

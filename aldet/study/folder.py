@@ -98,7 +98,7 @@ class Study:
     settings: Settings
 
     @classmethod
-    def open(cls, root: Path = Path()) -> "Study":
+    def open(cls, root: Path = Path()) -> Study:
         check_version(root)
         load_study_plugins(root)
         return cls(root, load_settings(root / "params.yaml"))

@@ -34,7 +34,7 @@ class TrainingJob:
     history: History = field(default_factory=History)
     unlabelled: ImageSet = field(default_factory=lambda: ImageSet(Path(), []))  # for pseudo-labels
 
-    def offering(self, pool: ImageSet) -> "TrainingJob":
+    def offering(self, pool: ImageSet) -> TrainingJob:
         """With as many of the pool's images as train.pseudo_labels asks for, if there is that key.
 
         They are drawn by digest, so that each round takes much the same ones.

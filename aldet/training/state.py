@@ -28,12 +28,12 @@ class State:
     cost: float = 0  # the seconds that a save takes
 
     @classmethod
-    def resume(cls, path: Path, tensors: list[Tensor]) -> "State":
+    def resume(cls, path: Path, tensors: list[Tensor]) -> State:
         cost = sum(each.nbytes for each in tensors) / BYTES_A_SECOND
         state = cls(path, tensors, [], saved=time.perf_counter(), cost=cost)
         try:
             stored = load_file(path)
-        except (FileNotFoundError, SafetensorError):  # a power cut can leave it empty
+        except FileNotFoundError, SafetensorError:  # a power cut can leave it empty
             return state
         state.losses, state.seconds = stored["losses"].tolist(), float(stored["seconds"])
         with torch.no_grad():

@@ -125,7 +125,7 @@ def test_planting_changes_only_the_images_that_it_names():
     spoilt, kinds = plant(clean, np.full((80, 2), 100.0), [list(range(80))], 0)
     assert sorted(kinds.values()) == sorted(KINDS * 2)
     for image in range(80):
-        same = all(map(np.array_equal, clean.targets(image), spoilt.targets(image)))
+        same = all(map(np.array_equal, clean.targets(image), spoilt.targets(image), strict=True))
         assert same == (image not in kinds)
 
 

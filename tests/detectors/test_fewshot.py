@@ -187,7 +187,9 @@ def test_a_later_round_runs_no_frozen_network(section, images, monkeypatch):
     monkeypatch.setattr(trunk.Trunk, "_networks", None)
     monkeypatch.setattr(prior.Prior, "_predictor", None)
     again = trained(section, images, ["dog"])
-    assert all(map(np.array_equal, expected, (each.scores for each in again.detect(images))))
+    assert all(
+        map(np.array_equal, expected, (each.scores for each in again.detect(images)), strict=True)
+    )
 
 
 @pytest.mark.parametrize("kind", ["Dinov2", "Dinov2WithRegisters"])

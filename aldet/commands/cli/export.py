@@ -59,7 +59,7 @@ def export(
     print(f"Wrote {images:,} images ({splits}) with {done.boxes.total():,} boxes: {out}")
 
 
-def _class_table(done: "Exported") -> list[str]:
+def _class_table(done: Exported) -> list[str]:
     """Each class's boxes in each split, and its id."""
     lines = ["".join(f"{heading:>8}" for heading in [*done.images, "id"]) + "  class"]
     for name, number in done.class_ids.items():

@@ -58,7 +58,7 @@ def detection_options(
     class_numbers: ClassNumbers,
     image_ids: ImageIds,
     rows: Rows,
-) -> "DetectionOptions":
+) -> DetectionOptions:
     from aldet.datasets.detections import DetectionOptions
 
     mapping: dict[str, str] = {}

@@ -37,7 +37,7 @@ class Canvas:
         left, top = (int((middle - radius) * OVERSAMPLING) for middle in centre)
         self._image.paste(colour, (left, top), HALO.resize((size, size), Image.Resampling.NEAREST))
 
-    def pen(self, x: float, y: float, z: float, width: float, height: float) -> "Pen":
+    def pen(self, x: float, y: float, z: float, width: float, height: float) -> Pen:
         """A pen for the upright rectangle whose base is centred on (x, y, z), in metres."""
         return Pen(self, self.street.upright(x, y, z, width, height), z)
 

@@ -44,7 +44,7 @@ class Actor:
     height: float
     depth: float
 
-    def collides(self, other: "Actor") -> bool:
+    def collides(self, other: Actor) -> bool:
         return (
             abs(self.x - other.x) < 0.4 * (self.width + other.width)
             and abs(self.z - other.z) < 0.5 * (self.depth + other.depth)

@@ -5,11 +5,9 @@ World coordinates are metres: x to the right of the road's centre, y up, z ahead
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from numpy.random import Generator
 
-T = TypeVar("T")
 Point = tuple[float, float]
 Rect = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -64,7 +62,7 @@ class Street:
         return (*self.project(x - width / 2, y + height, z), *self.project(x + width / 2, y, z))
 
 
-def pick(rng: Generator, options: Sequence[T]) -> T:
+def pick[T](rng: Generator, options: Sequence[T]) -> T:
     return options[int(rng.random() * len(options))]
 
 

@@ -55,7 +55,8 @@ class FewShotPredictor:
         generator = torch.Generator().manual_seed(request.seed)  # the same masks for every image
         kept = torch.rand(request.passes, self.head.components, generator=generator) >= self.dropout
         masks = (kept / (1 - self.dropout)).to(best_device())
-        for batch in batched(images.images, max(1, self.at_once // (request.passes or 1))):
+        size = max(1, self.at_once // (request.passes or 1))
+        for batch in batched(images.images, size, strict=False):
             features = [self.trunk.features(images.root, image) for image in batch]
             outputs = self._run(features, request, masks)
             for each in zip(batch, features, outputs, strict=True):

@@ -27,7 +27,7 @@ class Head:
     @classmethod
     def plan(
         cls, start: Checkpoint, wanted: list[str], mapping: Mapping[str, str], softmax: bool
-    ) -> "Head":
+    ) -> Head:
         for name in mapping if start.classes else ():
             if not match_classes([name], start.classes, {}):
                 raise AldetError(

@@ -66,7 +66,7 @@ class HubObjective(Objective):
     def forward(self, inputs: list[Example], rng: np.random.Generator, progress: float) -> Tensor:
         images = [torch.from_numpy(each.pixels).permute(2, 0, 1) for each in inputs]
         arguments, frames = self.prepare.batch(images)
-        labels = list(map(_labels, inputs, frames))
+        labels = list(map(_labels, inputs, frames, strict=True))
         try:
             loss: Tensor = self.network(**arguments, labels=labels).loss
         except ValueError as error:  # the matcher refuses boxes and scores that are not finite

@@ -34,10 +34,10 @@ class NetworkDetector(Detector):
     Train = NetworkTraining
     settings: NetworkSettings
 
-    def build(self, classes: list[str], architecture: "Architecture") -> "Network":
+    def build(self, classes: list[str], architecture: Architecture) -> Network:
         raise NotImplementedError
 
-    def fetch(self, network: "Network", folder: Path) -> "Weights":
+    def fetch(self, network: Network, folder: Path) -> Weights:
         """Those that `settings.weights` names."""
         from aldet.detectors.networks.pretrained import fetch
 
@@ -58,7 +58,7 @@ class NetworkDetector(Detector):
         config = {"backbone": architecture} if architecture else {}
         return Checkpoint(as_arrays(weights), config=config)
 
-    def start(self, classes: list[str], start: Checkpoint, seed: int) -> "Network":
+    def start(self, classes: list[str], start: Checkpoint, seed: int) -> Network:
         """With the pretrained weights, and seeded random ones where those have none."""
         import torch
 
@@ -88,7 +88,7 @@ class NetworkDetector(Detector):
         }
         return Checkpoint(as_arrays(first.state_dict()), config=config)
 
-    def network(self, checkpoint: Checkpoint) -> "Network":
+    def network(self, checkpoint: Checkpoint) -> Network:
         from aldet.detectors.tensors import as_tensors
         from aldet.runtime.device import on_best_device
 

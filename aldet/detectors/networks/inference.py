@@ -59,7 +59,7 @@ class NetworkPredictor:
             found = heads(bodies, sizes)
             if Need.VIEWS in needs:
                 found = self._with_views(found, heads, pixels, sizes)
-            yield from map(_in_image_pixels, found, sizes, shown)
+            yield from map(_in_image_pixels, found, sizes, shown, strict=True)
 
     def _with_views(
         self, found: list[Evidence], heads: Heads, pixels: list[torch.Tensor], sizes: list[Size]

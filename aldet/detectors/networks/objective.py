@@ -47,7 +47,7 @@ class NetworkObjective(Objective):
         if isinstance(given, list):
             pixels = [image.to(network.device, non_blocking=True) for image in given]
             if changes.ssd:
-                pairs = list(map(distort_and_crop, pixels, targets, sizes))
+                pairs = list(map(distort_and_crop, pixels, targets, sizes, strict=True))
                 pixels, targets = [image for image, _ in pairs], [target for _, target in pairs]
             given = network.body_features([augment(x, changes, rng) for x in pixels])
         return network.loss(given, sizes, targets, self.settings, progress)

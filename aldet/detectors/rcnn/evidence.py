@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class RcnnHeads:
-    def __init__(self, first: "Rcnn", request: Request) -> None:
+    def __init__(self, first: Rcnn, request: Request) -> None:
         members: list[Any] = [first, *(first.peers if Need.CONSENSUS in request.needs else [])]
         self.members, self.needs, self.most = members, request.needs, first.max_detections
         model, dtype, whole = first.settings, first.dtype, no_dropout(first.settings)
@@ -67,7 +67,11 @@ class RcnnHeads:
             return own.pool(boxes[None], 1).flatten(1)
 
         slots = range(len(sizes))
-        vectors = fetched(list(map(embedding, slots, sizes))) if Need.EMBEDDING in needs else None
+        vectors = (
+            fetched(list(map(embedding, slots, sizes, strict=True)))
+            if Need.EMBEDDING in needs
+            else None
+        )
         features = fetched(list(map(centres, slots))) if Need.FEATURES in needs else None
         return [
             Evidence(

@@ -57,7 +57,7 @@ class FasterRcnn(NetworkDetector):
     dropout_in_one_pass = True  # as in Schneegans et al.
     settings: RcnnSettings
 
-    def build(self, classes: list[str], architecture: "Architecture") -> "Rcnn":
+    def build(self, classes: list[str], architecture: Architecture) -> Rcnn:
         from aldet.detectors.rcnn.network import Rcnn
 
         return Rcnn(self.settings, classes, architecture)
@@ -66,7 +66,7 @@ class FasterRcnn(NetworkDetector):
         refuse_shrunk(job.images, job.labels, self.settings.image_size, stretch=False)
         return super().fit(start, job)
 
-    def fetch(self, network: "Network", folder: Path) -> "Weights":
+    def fetch(self, network: Network, folder: Path) -> Weights:
         from aldet.detectors.rcnn.coco import download_coco, for_default_eps, is_coco_file
 
         if self.settings.weights == "coco":

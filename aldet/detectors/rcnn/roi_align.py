@@ -23,7 +23,7 @@ class Pyramid:
     finest: int  # stride
 
     @classmethod
-    def of(cls, levels: list[Tensor], strides: list[int]) -> "Pyramid":
+    def of(cls, levels: list[Tensor], strides: list[int]) -> Pyramid:
         """(B, C, H, W) a level. One without a stride is the pooled level, for the RPN alone."""
         rows = [level.permute(0, 2, 3, 1).flatten(1, 2) for level in levels]
         layout = [
@@ -35,7 +35,7 @@ class Pyramid:
             cells, torch.tensor(layout).int().to(cells.device, non_blocking=True), strides[0]
         )
 
-    def channels(self, kept: Tensor) -> "Pyramid":
+    def channels(self, kept: Tensor) -> Pyramid:
         if len(kept) == self.cells.shape[2]:
             return self
         return replace(self, cells=self.cells.gather(2, kept.expand(*self.cells.shape[:2], -1)))

@@ -29,7 +29,7 @@ class Masks:
     fc7: Tensor
 
     @classmethod
-    def draw(cls, model: RcnnSettings, dropout: float, generator: torch.Generator) -> "Masks":
+    def draw(cls, model: RcnnSettings, dropout: float, generator: torch.Generator) -> Masks:
         """Exactly the expected number survive, so all samples share their kernels' shapes."""
 
         def kept(width: int) -> Tensor:
@@ -38,7 +38,7 @@ class Masks:
 
         return cls(*map(kept, [model.channels] * 3 + [model.hidden] * 2))
 
-    def to(self, device: torch.device) -> "Masks":
+    def to(self, device: torch.device) -> Masks:
         return Masks(*(each.to(device, non_blocking=True) for each in vars(self).values()))
 
 

@@ -30,7 +30,7 @@ class Likely:
 
 
 class SsdHeads:
-    def __init__(self, network: "Ssd", request: Request) -> None:
+    def __init__(self, network: Ssd, request: Request) -> None:
         self.network = network
         self.peers: list[Any] = [*network.peers]
         self.needs, self.passes, self.seed = request.needs, request.passes, request.seed
@@ -58,9 +58,11 @@ class SsdHeads:
             for sample in range(samples):
                 raw = torch.cat([each[min(sample, len(each) - 1)] for each in outputs], dim=1)
                 p = torch.stack([network.layout.split(each).probabilities() for each in raw])
-                found = list(map(self._add_sample, found, self._likely(p, raw, anchors)))
+                found = list(
+                    map(self._add_sample, found, self._likely(p, raw, anchors), strict=True)
+                )
         if Need.FEATURES in needs:
-            features = fetched(list(map(self._features, found, _fc7(first))))
+            features = fetched(list(map(self._features, found, _fc7(first), strict=True)))
             found = [replace(e, features=f.numpy()) for e, f in zip(found, features, strict=True)]
         if Need.CONSENSUS in needs:
             votes = [self._mean_over_samples(outputs)]
@@ -73,7 +75,7 @@ class SsdHeads:
                 found[slot] = replace(found[slot], consensus=detections)
         return found
 
-    def sampled_maps(self, network: "Ssd", body: Body) -> list[Tensor]:
+    def sampled_maps(self, network: Ssd, body: Body) -> list[Tensor]:
         """(B, C, H, W) before the first dropout, and (T * B, C, H, W) after it."""
         generator = torch.Generator().manual_seed(self.seed)  # the same masks for every batch
         keep, images = 1 - network.settings.dropout, len(body["0"])
@@ -118,7 +120,7 @@ class SsdHeads:
         image, row = torch.where(p[..., 1:].amax(dim=2) > self.threshold)
         counts = image.cpu().bincount(minlength=len(p)).tolist()
         columns = fetched([p[image, row], located[image, row], anchors[row]])
-        return list(map(Likely, *(each.split(counts) for each in columns)))
+        return list(map(Likely, *(each.split(counts) for each in columns), strict=True))
 
     def _decode(self, likely: Likely) -> tuple[Tensor, Detections]:
         """One image's detections, best first, and their rows of `likely`."""

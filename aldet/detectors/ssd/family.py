@@ -36,7 +36,7 @@ class SingleShot(NetworkDetector):
     gives = NETWORKS_GIVE | Need.SPREADS
     settings: SsdSettings
 
-    def build(self, classes: list[str], architecture: "Architecture") -> "Ssd":
+    def build(self, classes: list[str], architecture: Architecture) -> Ssd:
         from aldet.detectors.ssd.network import Ssd
 
         return Ssd(self.settings, classes, architecture)
