@@ -67,11 +67,11 @@ def projected_hours(rates: dict[str, float]) -> float:
     labelled = np.array([settings.acquire.total(n) for n in range(len(settings.cycles) + 1)])
     assert isinstance(settings.train, LoopSettings)
     work = {
-        "training": settings.train.epochs * labelled.sum(),
-        "scoring": (POOL - labelled[:-1]).sum(),
+        "training": settings.train.epochs * int(labelled.sum()),
+        "scoring": int((POOL - labelled[:-1]).sum()),
         "detecting": TEST * len(labelled) + POOL,
     }
-    return round(float(sum(count / rates[name] for name, count in work.items())) / 3600, 1)
+    return round(sum(count / rates[name] for name, count in work.items()) / 3600, 1)
 
 
 def main(images: Path | None = None, count: int = 2000) -> None:

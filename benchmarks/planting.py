@@ -31,7 +31,7 @@ def plant(
         drawn = rng.permutation(np.intersect1d(part, labels.image[labels.counted]))
         for number, image in enumerate(drawn[: round(SPOILT * len(part))].tolist(), seed):
             kinds[image] = kind = KINDS[number % len(KINDS)]
-            row = rng.choice(np.flatnonzero((labels.image == image) & labels.counted))
+            row = int(rng.choice(np.flatnonzero((labels.image == image) & labels.counted)))
             if kind == MISSING:
                 rows.remove(row)
             elif kind == WRONG_CLASS:  # as common as the classes are, so that rarity is no clue

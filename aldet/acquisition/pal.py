@@ -83,5 +83,5 @@ def _shares(counts: np.ndarray) -> Floats:
 
 
 def _scaled(values: Floats) -> Floats:
-    scaled: Floats = (values - values.min()) / max(np.ptp(values), 1e-12)
+    scaled: Floats = (values - values.min()) / np.maximum(np.ptp(values), 1e-12)
     return scaled

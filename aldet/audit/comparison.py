@@ -41,7 +41,7 @@ class Comparison:
         """
         asked = self.labels.counted & np.isin(self.labels.image, self.found.image)
         top = self.on[best(self.found.scores[self.on.b], self.on.a)]
-        return float(self.alike(top).sum() / max(1, asked.sum()))
+        return float(self.alike(top).sum() / max(1, int(asked.sum())))
 
     @cached_property
     def confidence(self) -> Floats:

@@ -39,7 +39,7 @@ def wrong_class(seen: Comparison) -> Doubts:
     votes, alike = found.scores[on.b] * on.iou, seen.alike(on)
     own, rival = (largest(votes[rows], on.a[rows], count) for rows in (alike, ~alike))
     rivals = on[~alike][best(votes[~alike], on.a[~alike])]
-    floor = max(LEAST_SCORE, found.scores.min(initial=1)) / 2  # for a class that is not listed
+    floor = max(LEAST_SCORE, float(found.scores.min(initial=1))) / 2  # for an unlisted class
     lead = np.log((rival + floor) / (own + floor))
     # Some classes keep company: where there are penguins, one more is no surprise.
     company = -np.log1p(seen.fellows(labels.image, labels.classes, np.arange(count)))

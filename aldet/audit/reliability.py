@@ -18,7 +18,8 @@ Sign = tuple[Floats | Ints | float, float]  # (N,) values, and the weight that t
 
 def error_odds(agreed: Bools, signs: Sequence[Sign]) -> Floats:
     """(N,) the log odds that a label is wrong, for the rows that have not `agreed`."""
-    return ERROR_RATE + _matrix(signs, len(agreed)) @ fit(agreed, signs)
+    odds: Floats = ERROR_RATE + _matrix(signs, len(agreed)) @ fit(agreed, signs)
+    return odds
 
 
 def fit(agreed: Bools, signs: Sequence[Sign]) -> Floats:

@@ -108,7 +108,8 @@ def _uses_gpu() -> bool:
 
 def _pictures(images: ImageSet) -> Iterator[Floats]:
     def grey(image: Image) -> Floats:
-        return load_image(images.root, image, PICTURE_SIZE) @ GREY
+        picture: Floats = load_image(images.root, image, PICTURE_SIZE) @ GREY
+        return picture
 
     return ahead(grey, images.images, PICTURES_AT_ONCE, os.process_cpu_count() or 1)
 

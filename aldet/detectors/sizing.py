@@ -39,7 +39,7 @@ class DataProfile:
     def shape(self) -> Floats:
         """(2,): the typical width and height, the longer being 1."""
         shape: Floats = np.median(self.sizes / self.sizes.max(axis=1, keepdims=True), axis=0)
-        return shape / shape.max()  # type: ignore[no-any-return]
+        return shape / shape.max()
 
     @property
     def relative_sides(self) -> Floats:
@@ -84,7 +84,9 @@ def refuse_shrunk(
     sides = np.sqrt(area(labels.boxes[labels.counted]))
     native, shrunk = np.median(sides), np.median(sides * scales[labels.image[labels.counted]])
     if shrunk < min(TOO_SMALL, 0.75 * native):
-        width, height = (round(side * min(LEARNABLE, native) / shrunk) for side in image_size)
+        width, height = (
+            round(side * min(LEARNABLE, float(native)) / shrunk) for side in image_size
+        )
         raise AldetError(
             f"model.image_size {image_size} shrinks the typical object from {native:.0f} to "
             f"{shrunk:.1f} pixels, too few to learn from. Raise it to [{width}, {height}], or cut "

@@ -27,9 +27,9 @@ def evaluate(labels: Labels, predictions: Predictions, metric: str = "coco") -> 
     tide = matched.tide_errors(pos_thr=0.5, bg_thr=0.1)
     found = round(float(recall[0] @ boxes))
     return Evaluation(
-        overall=_mean(precision[..., boxes > 0], boxes.sum()),
+        overall=_mean(precision[..., boxes > 0], int(boxes.sum())),
         classes={
-            name: _mean(precision[..., i], boxes[i])
+            name: _mean(precision[..., i], int(boxes[i]))
             for i, name in enumerate(labels.class_names)
             if boxes[i]
         },
@@ -43,7 +43,7 @@ def _mean(precision: Floats, boxes: int) -> Precision:
     if not boxes:
         return Precision(0.0, 0.0, 0, 0.0)
     return Precision(
-        float(precision[0].mean()), float(precision.mean()), int(boxes), float(precision[5].mean())
+        float(precision[0].mean()), float(precision.mean()), boxes, float(precision[5].mean())
     )
 
 

@@ -49,7 +49,8 @@ class DetectionFile:
         """`held_out` names images beyond the pool that the file may be about too."""
         taken = {path.stem for path in pool.listed} if held_out else set()
         others = {path: name for path, name in held_out.items() if path.stem not in taken}
-        tables, name_of = {}, pool.listed | others
+        tables: dict[str, tuple[Floats, RawFrame]] = {}
+        name_of = pool.listed | others
         classes = {name: number for number, name in enumerate(declared.names)}
         labels = rounds + as_labels(declared)
         frames = read_detections(path, FileIndex(name_of), notes, labels, options)

@@ -53,7 +53,7 @@ def _examples(study: Study, cycle: int, strategy: Strategy, folder: Path) -> lis
         picture.save(folder / f"{number}.jpg", quality=88)
         heat = _heat(seen, picture.size) if seen else None
         if heat is not None:
-            levels = np.uint8(255 * heat / max(heat.max(), 1e-12))
+            levels = np.uint8(255 * heat / np.maximum(heat.max(), 1e-12))
             Pillow.fromarray(levels).save(folder / f"{number}.png")
         boxes, classes, utilities = _objects(strategy, evidence)
         examples.append(

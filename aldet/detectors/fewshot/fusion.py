@@ -32,7 +32,7 @@ def fuse(own: Detections, prior: Detections, trust: Floats) -> Detections:
 
     classes = np.append(own.classes, prior.classes[alone])
     scores = np.append(scores, votes[alone]).astype(np.float32)
-    others = np.pad(own.probabilities, [(0, alone.sum()), (0, 0)])
+    others = np.pad(own.probabilities, [(0, int(alone.sum())), (0, 0)])
     fused = Detections(np.vstack([boxes, prior.boxes[alone]], dtype="f4"), classes, scores, others)
     kept = batched_nms(*map(torch.from_numpy, (fused.boxes, scores, classes)), REPEATED)
     return _with_own_scores(fused[kept.numpy()])

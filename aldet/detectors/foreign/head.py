@@ -52,7 +52,7 @@ class Head:
         if self.softmax:  # together they get a hundredth of what "no object" gets
             new[:] = old[-1] + (IMPROBABLE - math.log(max(count, 1)) if is_bias else 0)
         elif is_bias:
-            new[:] = min(old.mean(), IMPROBABLE)
+            new[:] = min(float(old.mean()), IMPROBABLE)
         return np.concatenate([old[self.kept], new, old[-1:] if extra_row else old[:0]])
 
 
