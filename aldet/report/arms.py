@@ -37,7 +37,7 @@ COLOURS = {
 # Strategies that are seldom compared with those above, and so can reuse their colours.
 LATER_COLOURS = {"gmm": "#0072B2", "eff": "#D55E00", "core_set": "#CC79A7", "llal": "#E69F00"}
 LATER_COLOURS |= {"mc25": "#56B4E9", "ensemble": "#332288"}
-LATER_COLOURS |= {"gain": "#009E73"}
+LATER_COLOURS |= {"gain": "#D55E00", "ppal": "#CC79A7", "balanced": "#0072B2"}
 
 
 @dataclass(frozen=True)
