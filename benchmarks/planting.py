@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from aldet.audit.suspects import BADLY_PLACED, DOUBLED, KINDS, MISSING, WRONG_CLASS
-from aldet.records.boxes import Floats, iou
+from aldet.records.boxes import Bools, Floats, Ints, iou
 from aldet.records.labels import Labels
 
 SPOILT = 0.1  # of the images, with one error each
@@ -28,14 +28,17 @@ def plant(
     )
     twins = {}
     for part in parts:
-        drawn = rng.permutation(np.intersect1d(part, labels.image[labels.counted]))
+        filled: Ints = np.intersect1d(part, labels.image[labels.counted])
+        drawn = rng.permutation(filled)
         for number, image in enumerate(drawn[: round(SPOILT * len(part))].tolist(), seed):
             kinds[image] = kind = KINDS[number % len(KINDS)]
-            row = int(rng.choice(np.flatnonzero((labels.image == image) & labels.counted)))
+            hittable: Bools = (labels.image == image) & labels.counted
+            row = int(rng.choice(np.flatnonzero(hittable)))
             if kind == MISSING:
                 rows.remove(row)
             elif kind == WRONG_CLASS:  # as common as the classes are, so that rarity is no clue
-                classes[row] = rng.choice(labels.classes[labels.classes != classes[row]])
+                others: Bools = labels.classes != classes[row]
+                classes[row] = rng.choice(labels.classes[others])
             elif kind == BADLY_PLACED:
                 boxes[row] = _moved(boxes[row], sizes[image], IOUS[kind], rng)
             else:

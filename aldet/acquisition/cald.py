@@ -44,7 +44,9 @@ def _agreement(found: Detections, view: View) -> Floats:
     overlap = iou(view.expected[:, None], view.found.boxes)
     match = overlap.argmax(axis=1)
     alike = 1 - jensen_shannon(found.distributions, view.found.distributions[match])
-    agreement: Floats = overlap.max(axis=1) + alike * (found.scores + view.found.scores[match]) / 2
+    confidence: Floats = (found.scores + view.found.scores[match]) / 2
+    weighted: Floats = alike * confidence
+    agreement: Floats = overlap.max(axis=1) + weighted
     return agreement
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from aldet.acquisition.rounds import Order, PoolValues
 from aldet.acquisition.table import BOX, CLASS, SCORE, by_class, unit
 from aldet.acquisition.utilities import binary_entropy
-from aldet.records.boxes import Floats, Ints, iou
+from aldet.records.boxes import Bools, Floats, Ints, iou
 from aldet.records.evidence import Evidence, Need
 
 XI, ALPHA, BETA = 0.6, 0.3, 0.2
@@ -73,9 +73,14 @@ def medoids(apart: Floats, k: int) -> Ints:
     for _ in range(100):
         cluster = apart[:, centres].argmin(axis=1)
         cluster[centres] = np.arange(len(centres))
-        groups = (np.flatnonzero(cluster == n) for n in range(len(centres)))
-        moved = np.array([each[apart[np.ix_(each, each)].sum(axis=1).argmin()] for each in groups])
+        moved = np.array([_medoid(apart, cluster == n) for n in range(len(centres))])
         if (moved == centres).all():
             break
         centres = moved
     return centres
+
+
+def _medoid(apart: Floats, members: Bools) -> int:
+    rows = np.flatnonzero(members)
+    within: Floats = apart[np.ix_(rows, rows)]
+    return int(rows[within.sum(axis=1).argmin()])

@@ -65,9 +65,11 @@ def copies(pictures: Thumbnails) -> Ints:
         outlines, [2, 3, 4], eps=1, distance_upper_bound=0.1
     )
     row, column = np.nonzero(nearest < len(outlines))
-    near = np.column_stack([first[row], first[nearest[row, column]]])
-    equal = np.column_stack([first[kind], np.arange(len(pictures))])
-    pairs = np.concatenate([near, equal[equal[:, 0] != equal[:, 1]]])
+    other: Ints = nearest[row, column]
+    near: Ints = np.column_stack([first[row], first[other]])
+    equal: Ints = np.column_stack([first[kind], np.arange(len(pictures))])
+    repeated: Mask = equal[:, 0] != equal[:, 1]
+    pairs = np.concatenate([near, equal[repeated]])
     return pairs[_in_parts(_is_copy, pictures, pairs)]
 
 

@@ -29,10 +29,13 @@ def mostly_within(boxes: Floats, regions: Floats) -> Bools:
 
 
 def _intersection(a: Floats, b: Floats) -> Floats:
-    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
-    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
-    shared: Floats = np.maximum(width, 0) * np.maximum(height, 0)
-    return shared
+    def along(axis: int) -> Floats:
+        start: Floats = np.maximum(a[..., axis], b[..., axis])
+        end: Floats = np.minimum(a[..., axis + 2], b[..., axis + 2])
+        shared: Floats = np.maximum(end - start, 0)
+        return shared
+
+    return along(0) * along(1)
 
 
 def xywh(boxes: Floats) -> Floats:
