@@ -65,11 +65,13 @@ def distances(images: list[Floats]) -> Floats:
 
 def medoids(apart: Floats, k: int) -> Ints:
     """k-medoids, started by farthest-first from the first image."""
-    centres, nearest = np.zeros(min(k, len(apart)), int), apart[0].copy()
+    centres: Ints = np.zeros(min(k, len(apart)), int)
+    nearest: Floats = apart[0].copy()
     for n in range(1, len(centres)):
         nearest[centres[:n]] = -1
         centres[n] = nearest.argmax()
-        nearest = np.minimum(nearest, apart[centres[n]])
+        to_newest: Floats = apart[centres[n]]
+        nearest = np.minimum(nearest, to_newest)
     for _ in range(100):
         cluster = apart[:, centres].argmin(axis=1)
         cluster[centres] = np.arange(len(centres))
