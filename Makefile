@@ -55,6 +55,7 @@ bench-scale: install
 # Checks the CUDA path, and then times it.
 bench-gpu: install
 	.venv/bin/python -m benchmarks.agreement
+	.venv/bin/python -m benchmarks.parts
 	.venv/bin/python -m benchmarks.scoring $(FRAMES) --precision mixed
 	.venv/bin/python -m benchmarks.training $(FRAMES)
 	.venv/bin/python -m benchmarks.gpu $(FRAMES)

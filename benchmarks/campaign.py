@@ -22,7 +22,7 @@ from aldet.datasets.splits import make_splits
 from aldet.records.images import ImageSet
 from aldet.status.records import RoundStatus
 from aldet.study.preset import preset_settings, preset_text
-from benchmarks.default_detector import write_coco
+from benchmarks.default_detector import WHOLE, write_coco
 from benchmarks.results import FILE, record
 
 ROUNDS = 3
@@ -60,7 +60,7 @@ def run(work: Path, arguments: str) -> None:
 
 def play(campaign: Campaign, data: Path, work: Path) -> None:
     """It goes on after the rounds that `work` has already."""
-    settings = preset_settings(campaign.preset)
+    settings = preset_settings(campaign.preset, {"split": WHOLE})
     splits = make_splits(data, settings.data.classes, settings.split)
     truth = splits.labels["pool"]
     listed = sorted(splits.manifest.pool, key=lambda image: image.file)

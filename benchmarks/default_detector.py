@@ -22,6 +22,8 @@ from aldet.records.labels import Labels
 from aldet.study.preset import preset_settings
 from benchmarks.results import FILE, record
 
+WHOLE = {"test": 1000, "pool": None}  # whatever sizes a preset cuts its splits to
+
 
 @dataclass(frozen=True)
 class Row:
@@ -71,7 +73,7 @@ def aldet(*arguments: object) -> str:
 
 
 def measure(row: Row, data: Path, seed: int, work: Path) -> dict[str, Any]:
-    settings = preset_settings(row.preset, {"split": {"test": 1000, "test_on": row.test_on}})
+    settings = preset_settings(row.preset, {"split": WHOLE | {"test_on": row.test_on}})
     splits = make_splits(data, settings.data.classes, settings.split)
     labels = splits.labels
     if row.hide_names:
