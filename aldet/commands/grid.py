@@ -14,7 +14,6 @@ from typing import Any
 import yaml
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
-from tqdm import tqdm
 
 from aldet.commands.current import portable
 from aldet.commands.experiments import experiment_commits, read_experiments
@@ -29,6 +28,7 @@ from aldet.records.results import Run
 from aldet.report.arms import BASELINE
 from aldet.report.fairness import check_sweep
 from aldet.runtime.digests import syntax_digest
+from aldet.runtime.progress import tqdm
 from aldet.study.check import check_paths, check_strategy
 from aldet.study.folder import Study
 from aldet.study.settings import parse_settings

@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,9 +23,9 @@ class Drawn:
 
 def draw_all(results: Results, folder: Path, pdf: bool) -> list[Drawn]:
     jobs = [(section, each) for section, drawings in sections(results).items() for each in drawings]
-    with ProcessPoolExecutor(min(os.process_cpu_count() or 1, 4)) as processes:
-        draw = partial(_draw, folder, pdf)
-        drawn = processes.map(draw, jobs) if len(results.arms) > 1 else map(draw, jobs)
+    draw, cores = partial(_draw, folder, pdf), min(os.process_cpu_count() or 1, 4)
+    with ProcessPoolExecutor(cores) if len(results.arms) > 1 else nullcontext() as processes:
+        drawn = processes.map(draw, jobs) if processes else map(draw, jobs)
         return [each for each in track(drawn, "drawing", len(jobs), "figure") if each]
 
 

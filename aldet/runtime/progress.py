@@ -1,9 +1,15 @@
 """Progress bars that also suit a log file."""
 
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 
 from tqdm import tqdm
+
+__all__ = ["tqdm", "track"]
+
+# Its own lock is a semaphore, for which Python starts a process that complains after a kill.
+tqdm.set_lock(threading.RLock())
 
 
 def track[Item](

@@ -109,8 +109,9 @@ def kill_after_the_first_model(folder):
         while not (log.is_file() and "scoring" in log.read_text()):
             assert process.poll() is None
             time.sleep(0.1)
-        (worker,) = psutil.Process(process.pid).children()
+        children = psutil.Process(process.pid).children()
         process.kill()
+    (worker,) = children
     psutil.wait_procs([worker], timeout=3)
     assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE
 

@@ -249,7 +249,7 @@ def predict(
 
 
 def _print_note(line: str) -> None:
-    from tqdm import tqdm
+    from aldet.runtime.progress import tqdm
 
     tqdm.write(line)  # above a progress bar, if one is running
     sys.stdout.flush()
