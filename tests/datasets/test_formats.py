@@ -164,7 +164,7 @@ def test_boxes_in_another_convention_are_refused(tmp_path, writer, mistake, mess
         ("a.txt", "0 0,5 0,5 0,1 0,1", "numbers with points"),
         ("a.txt", "0 .5 .5 .1 .1 .9", "it has 6 numbers"),
         ("a.json", '{"images": [], "categories": [], "annotations": [{"image_id": 3}]}', "image 3"),
-        ("a.json", "[" * 100_000, "nested too deeply"),
+        ("a.json", "[" * 2_000_000, "nested too deeply"),
         ("a.xml", "<annotations>" + "<a>" * 200, "nested too deeply"),
         ("a.yaml", "names: " + "[" * 5000, "nested too deeply"),
         ("a.xml", "<annotations><track/></annotations>", "CVAT for images"),

@@ -188,7 +188,7 @@ def test_select_takes_a_backbone_from_its_params(finished, tmp_path, monkeypatch
         ("resnet81", "none", "neither built in nor one of timm's models. Did you mean"),
         ("test_resnet.other", "none", "no weights 'test_resnet.other'.*test_resnet.r160_in1k"),
         ("hf-hub:some/one", "none", "backbone must be tiny"),
-        ("convit_tiny", "none", "The backbone convit_tiny gives no feature maps"),
+        ("test_nfnet", "none", "The backbone test_nfnet gives no feature maps"),
         ("test_resnet", "imagenet", "could not be downloaded.*weights/"),
         ("test_efficientnet", "other.safetensors", "do not fit test_efficientnet"),
         ("dinov2", "vit", "is a vit model, and no DINOv2"),
@@ -200,6 +200,7 @@ def test_what_cannot_work_is_refused_before_training(tmp_path, monkeypatch, name
         raise FileNotFoundError(file)
 
     monkeypatch.setattr(timm_backbone, "hf_hub_download", only_a_pickle)
+    monkeypatch.setattr("timm.models.nfnet.NormFreeNet.__init__", None)  # one that cannot be built
     save_file({"conv_stem.weight": torch.zeros(16, 3, 3, 3)}, tmp_path / "other.safetensors")
     AutoConfig.for_model("vit").save_pretrained(tmp_path / "vit")
     with pytest.raises(AldetError, match=message):
