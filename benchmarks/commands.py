@@ -16,6 +16,7 @@ from ruamel.yaml import YAML
 from aldet.detectors.model import Model, detector_for
 from aldet.records.images import ImageSet
 from aldet.runtime.digests import LIBRARY
+from aldet.runtime.forking import forking
 from aldet.runtime.store import Store
 from aldet.study.preset import preset_settings
 from aldet.training.job import TrainingJob
@@ -79,7 +80,7 @@ def write_lock(path: Path, cycles: int) -> None:
 def measure(folder: Path, scale: int, names: list[str]) -> dict[str, object]:
     sizes = {key: scale * count for key, count in USUAL.items()}
     os.environ["ALDET_FEATURES"] = ENVIRONMENT["ALDET_FEATURES"] = str(folder / "features")
-    with ProcessPoolExecutor(1) as apart:  # a child's peak memory starts at its parent's
+    with forking(), ProcessPoolExecutor(1) as apart:  # a child's peak starts at its parent's
         apart.submit(write_inputs, folder, sizes).result()
     times = {name: timed(folder / "study", "aldet", *COMMANDS[name].split()) for name in names}
     return times | {"sizes": sizes}

@@ -8,6 +8,7 @@ import typer
 
 from aldet.records.files import load
 from aldet.records.images import Manifest
+from aldet.runtime.forking import forking
 from benchmarks.made_up_files import TINY_MODEL, write_bdd100k
 from benchmarks.results import record
 from benchmarks.studies import new_study, timed
@@ -25,7 +26,7 @@ def write_data(folder: Path, counts: dict[str, int]) -> None:
 
 def measure(folder: Path, share: float) -> dict[str, object]:
     data, counts = folder / "bdd100k", {k: round(share * count) for k, count in COUNTS.items()}
-    with ProcessPoolExecutor(1) as apart:  # a child's peak memory starts at its parent's
+    with forking(), ProcessPoolExecutor(1) as apart:  # a child's peak starts at its parent's
         apart.submit(write_data, data, counts).result()
     changes = {
         "utility": "gain",

@@ -2,7 +2,6 @@
 
 import os
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from aldet.report.figures.chart import style
 from aldet.report.fonts import make_legible
 from aldet.report.sections import Drawing, Results, sections
+from aldet.runtime.forking import forking
 from aldet.runtime.progress import track
 
 
@@ -24,8 +24,8 @@ class Drawn:
 def draw_all(results: Results, folder: Path, pdf: bool) -> list[Drawn]:
     jobs = [(section, each) for section, drawings in sections(results).items() for each in drawings]
     draw, cores = partial(_draw, folder, pdf), min(os.process_cpu_count() or 1, 4)
-    with ProcessPoolExecutor(cores) if len(results.arms) > 1 else nullcontext() as processes:
-        drawn = processes.map(draw, jobs) if processes else map(draw, jobs)
+    with forking(), ProcessPoolExecutor(cores) as processes:
+        drawn = processes.map(draw, jobs) if len(results.arms) > 1 else map(draw, jobs)
         return [each for each in track(drawn, "drawing", len(jobs), "figure") if each]
 
 

@@ -66,6 +66,12 @@ class FewShot(Detector):
 
         return FewShotPredictor(self.settings, checkpoint)
 
+    @property
+    def batch_size(self) -> int:
+        from aldet.detectors.fewshot.predictor import batch_size
+
+        return batch_size(self.settings)
+
     def device(self) -> str:
         from aldet.detectors.fewshot.trunk import in_int8
         from aldet.runtime.device import describe_device

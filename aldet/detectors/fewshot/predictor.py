@@ -1,7 +1,7 @@
 """The default detector's evidence. The trunk runs once an image, however many the samples."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import batched
@@ -24,17 +24,23 @@ from aldet.records.boxes import Floats, area
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.evidence import LEAST_CONFIDENCE, Detections, Evidence, Need, Request
 from aldet.records.images import Image, ImageSet
-from aldet.runtime.device import best_device, on_best_device, sent
+from aldet.runtime.device import best_device, on_best_device, out_of_memory, sent
 
 PROPOSALS = 3  # times the most detections
 CANDIDATES = 6  # likewise: pairs of a box and a class that enter NMS
 NMS_IOU = 0.5
 OBJECT_SHARE = 0.8  # of the class distribution; the rest is the first stage's
 LEAST_FOR_AP = 1e-4
-PIXELS_AT_ONCE = 8_000_000  # on a GPU
+PIXELS_AT_ONCE = 8_000_000  # on a GPU, for one sample of at most USUAL_MOST detections
+USUAL_MOST = 100
 
 Opinion = Tensor  # (R, 4 + K): a box, and its confidence in each class
 Outputs = dict[str, Tensor]  # of the head, for one image
+
+
+def batch_size(settings: FewShotSettings) -> int:
+    fitting = max(1, PIXELS_AT_ONCE // math.prod(settings.image_size))
+    return fitting if best_device().type == "cuda" else 1
 
 
 class FewShotPredictor:
@@ -47,22 +53,23 @@ class FewShotPredictor:
         self.prior = Prior(settings, checkpoint, checkpoint.classes)
         self.trust = np.array(checkpoint.config["trust"], np.float32)
         self.most, self.dropout = checkpoint.config["max_detections"], settings.dropout
-        fitting = max(1, PIXELS_AT_ONCE // math.prod(settings.image_size))
-        self.at_once = fitting if best_device().type == "cuda" else 1
+        self.at_once = batch_size(settings)
 
     @torch.inference_mode()
     def evidence(self, images: ImageSet, request: Request) -> Iterator[Evidence]:
         generator = torch.Generator().manual_seed(request.seed)  # the same masks for every image
         kept = torch.rand(request.passes, self.head.components, generator=generator) >= self.dropout
         masks = (kept / (1 - self.dropout)).to(best_device())
-        size = max(1, self.at_once // (request.passes or 1))
-        for batch in batched(images.images, size, strict=False):
-            features = [self.trunk.features(images.root, image) for image in batch]
-            outputs = self._run(features, request, masks)
+        fitting = max(1, self.at_once * USUAL_MOST // (self.most * (request.passes or 1)))
+        for batch in batched(images.images, self.at_once, strict=False):
+            with out_of_memory("Lower model.image_size, or ask for fewer dropout samples."):
+                features = [self.trunk.features(images.root, image) for image in batch]
+                parts = batched(features, fitting, strict=False)
+                outputs = [each for part in parts for each in self._run(part, request, masks)]
             for each in zip(batch, features, outputs, strict=True):
                 yield self._evidence(images.root, *each, request)
 
-    def _run(self, features: list[Features], request: Request, masks: Tensor) -> list[Outputs]:
+    def _run(self, features: Sequence[Features], request: Request, masks: Tensor) -> list[Outputs]:
         """A GPU takes as long for one small map as for many, so those of one shape go together."""
         if request.needs in Need.EMBEDDING:
             return [{} for _ in features]

@@ -18,6 +18,7 @@ from aldet.detectors.yolo.network import checkpoint_of, long_side, with_head
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.errors import AldetError
 from aldet.runtime.device import best_device, compute_dtype, out_of_memory
+from aldet.runtime.forking import forking
 from aldet.runtime.progress import track
 from aldet.training.job import TrainingJob
 
@@ -36,6 +37,7 @@ def fine_tune(settings: ForeignSettings, start: Checkpoint, job: TrainingJob) ->
             job.scratch.place(job.identity) as place,
             tempfile.TemporaryDirectory(dir=place) as own,
             out_of_memory("Lower train.batch or model.image_size."),
+            forking(),  # on a GPU, its data loader has workers
         ):
             _write_images(Path(own), job, side, head.row_classes)
             trainer = Trainer(network, job, side, Path(own).absolute())
