@@ -1,3 +1,6 @@
+import sys
+from importlib.util import find_spec, module_from_spec
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -41,8 +44,11 @@ def test_a_detection_gets_no_second_choice():
 
 @needs_real_data
 @pytest.mark.parametrize(("threshold", "field"), [(0.5, "ap50"), (0.75, "ap75")])
-def test_voc100_agrees_with_mmeval(threshold, field):
-    mmeval = pytest.importorskip("mmeval", exc_type=ImportError)  # its OpenCV needs libGL
+def test_voc100_agrees_with_mmeval(threshold, field, monkeypatch):
+    for package in ("mmeval", "mmeval.metrics"):  # left unrun: other metrics fail on Python 3.14
+        monkeypatch.setitem(sys.modules, package, module_from_spec(find_spec(package)))
+    # Its OpenCV needs libGL.
+    mmeval = pytest.importorskip("mmeval.metrics.voc_map", exc_type=ImportError)
     labels, detections = SHARED / "voc100/voc", SHARED / "voc100/detections.json"
     ours = evaluate_files(labels, detections, metric="voc07")[0].classes
     frames, names = read_labels(labels).frames, list(ours)
