@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from aldet.detectors.networks.backbones import built_in_backbone
-from aldet.detectors.networks.inputs import batch_size, in_order, sizes_of, stream
+from aldet.detectors.networks.inputs import in_order, sizes_of, stream
 from aldet.detectors.rcnn.decode import Proposals, decode_detections
 from aldet.detectors.rcnn.network import Rcnn
 from aldet.detectors.rcnn.thinned import Masks
 from aldet.records.evidence import Evidence
 from aldet.records.images import ImageSet
-from aldet.runtime.device import on_best_device
+from aldet.runtime.device import images_at_once, on_best_device
 
 
 class FixedDropout(nn.Module):
@@ -55,7 +55,8 @@ def plain_evidence(
 ) -> Iterator[Evidence]:
     """Each image's samples, with boxes in the canvas's pixels."""
     heads, most = plain.roi_heads, plain.max_detections
-    for batch in stream(plain, images, in_order(len(images), batch_size(plain.settings))):
+    batches = in_order(len(images), images_at_once(plain.settings.image_size))
+    for batch in stream(plain, images, batches):
         sizes, features, samples = sizes_of(batch), None, []
         for each in masks:
             apply_masks(plain, each)

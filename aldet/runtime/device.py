@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from aldet.records.errors import AldetError
 
 DEVICE_FILES = Path("/dev")
+# A CPU is fastest while a batch's maps fit its cache; a GPU wants to be kept busy.
+BATCH_PIXELS = {"cpu": 1_000_000, "cuda": 8_000_000}
 
 
 def best_device() -> torch.device:
@@ -54,6 +56,11 @@ def describe_device(precision: str) -> str:
     """What runs must share to be compared. Models of GPU are not told apart."""
     dtype = str(compute_dtype(precision)).removeprefix("torch.")
     return f"{best_device().type} in {dtype}"
+
+
+def images_at_once(image_size: list[int]) -> int:
+    width, height = image_size
+    return max(1, BATCH_PIXELS[best_device().type] // (height * width))
 
 
 @contextmanager

@@ -11,7 +11,6 @@ import yaml
 from aldet.detectors import nms
 from aldet.detectors.families import model_section
 from aldet.detectors.model import Model, detector_for
-from aldet.detectors.networks import inputs
 from aldet.detectors.networks.network import Network
 from aldet.detectors.nms import nms_mask
 from aldet.detectors.predict import reduce_evidence
@@ -22,6 +21,7 @@ from aldet.records.labels import Labels
 from aldet.records.results import Run
 from aldet.report.fairness import refuse_mixing
 from aldet.runtime import device
+from aldet.runtime.device import BATCH_PIXELS
 from aldet.runtime.scratch import Scratch
 from aldet.study.collect import collect
 from aldet.study.preset import preset_settings
@@ -134,7 +134,7 @@ def thread_and_best_score(evidence):
 
 
 def test_evidence_is_reduced_in_order_on_another_thread_while_a_gpu_goes_on(finished, monkeypatch):
-    monkeypatch.setitem(inputs.BATCH_PIXELS, "cuda", 3 * 128 * 72)
+    monkeypatch.setitem(BATCH_PIXELS, "cuda", 3 * 128 * 72)
     model, images = Model.open(finished.model_file(1)), first(8, finished)
     asked = model, images, Request(Need.DETECTIONS), thread_and_best_score, Scratch()
     threads, scores = zip(*reduce_evidence(*asked)[0], strict=True)
@@ -183,7 +183,7 @@ def memory_for(images, monkeypatch):
 
 
 def test_scoring_lowers_its_batch_until_it_fits(finished, monkeypatch):
-    monkeypatch.setitem(inputs.BATCH_PIXELS, "cpu", 8 * 128 * 72)
+    monkeypatch.setitem(BATCH_PIXELS, "cpu", 8 * 128 * 72)
     model, images = Model.open(finished.model_file(1)), finished.images("test")
     expected = [each.scores[0] for each in model.detect(images)]
     memory_for(2, monkeypatch)

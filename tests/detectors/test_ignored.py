@@ -55,7 +55,7 @@ def test_ssd_mines_no_negative_in_a_region():
     assert y.tolist() == [[1, IGNORED, 0], [1, 0, 0]]
     layout = Layout(tiny_settings(model={"detector": "ssd"}).model, classes=2)
     raw = torch.randn(2, 3, layout.outputs, requires_grad=True)
-    multibox_loss(raw, layout, y, offsets, "type1").sum().backward()
+    multibox_loss(raw.detach(), raw.__getitem__, layout, y, offsets, "type1").sum().backward()
     assert raw.grad.any(dim=2).tolist() == [[True, False, True], [True, True, True]]
 
 

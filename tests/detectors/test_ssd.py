@@ -186,11 +186,31 @@ def test_losses_and_gradients_stay_finite(head, kind, positives):
     layout = Layout(light(head=head), classes=3)
     raw = (300 * torch.randn(1, 20, layout.outputs)).requires_grad_()
     y = (torch.arange(20) < positives).long()[None]
-    loss = multibox_loss(raw, layout, y, torch.full((positives, 4), 1e4), kind).sum()
+    offsets = torch.full((positives, 4), 1e4)
+    loss = multibox_loss(raw.detach(), raw.__getitem__, layout, y, offsets, kind).sum()
     loss.backward()
     assert loss.isfinite() and raw.grad.isfinite().all()
     assert (raw.grad.abs().sum(dim=2) > 0).sum() <= 4 * positives
     assert (loss > 0) == (positives > 0)
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 1])
+def test_outputs_at_chosen_anchors_equal_the_whole_heads_with_their_gradients(share):
+    settings = light(head="gmm", anchors=[[16], [32], [64, 90]])
+    detector = start(settings, ["a", "b"])
+    shapes = [
+        (2, settings.channels, 9, 16),
+        (2, settings.channels, 5, 8),
+        (2, settings.channels, 1, 1),
+    ]
+    maps = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    whole = torch.cat(detector.outputs(maps), dim=1)
+    chosen = torch.rand(whole.shape[:2]) < share
+    ways = [whole[chosen], detector.outputs_at(maps, chosen)]
+    assert_close(*ways)
+    inputs = [*maps, *detector.head.parameters()]
+    gradients = [torch.autograd.grad(each.square().sum(), inputs) for each in ways]
+    assert_close(*gradients, atol=1e-3, rtol=1e-4)
 
 
 def test_the_ranking_loss():

@@ -11,10 +11,10 @@ import pytest
 
 from aldet import api
 from aldet.datasets.pixels import file_digest
-from aldet.detectors.networks import inputs
 from aldet.records.errors import AldetError
 from aldet.records.files import load
 from aldet.runtime import journal, scratch
+from aldet.runtime.device import BATCH_PIXELS
 from aldet.study.folder import Scores
 from aldet.study.preset import preset_text
 from aldet.study.run import run_cycle, run_study
@@ -31,7 +31,7 @@ def saving_often(monkeypatch):
     monkeypatch.setattr(state, "AFTER_AN_EPOCH", 0)
     monkeypatch.setattr(state, "SAVING_SHARE", float("inf"))
     monkeypatch.setattr(journal, "SAVE_AFTER", 0)
-    monkeypatch.setitem(inputs.BATCH_PIXELS, "cpu", 3 * 128 * 80)
+    monkeypatch.setitem(BATCH_PIXELS, "cpu", 3 * 128 * 80)
 
 
 @pytest.fixture

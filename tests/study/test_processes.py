@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from aldet.detectors import predict
-from aldet.detectors.networks import inputs
 from aldet.records.errors import AldetError
 from aldet.records.files import load
+from aldet.runtime.device import BATCH_PIXELS
 from aldet.runtime.journal import Journal
 from aldet.runtime.processes import World
 from aldet.study.annotate import annotate
@@ -38,7 +38,7 @@ def in_turn(work, processes):
 
 
 def test_two_processes_give_the_very_results_of_one(copy, tmp_path, one_thread, monkeypatch):
-    monkeypatch.setitem(inputs.BATCH_PIXELS, "cpu", 5 * 128 * 80)  # unequal shares
+    monkeypatch.setitem(BATCH_PIXELS, "cpu", 5 * 128 * 80)  # unequal shares
     # Nine images: the last batch of an epoch leaves the second process without one.
     one = replace(copy, settings=tiny_settings(acquire={"batch": 3}, train={"at_once": 2}))
     shared = tiny_settings(acquire={"batch": 3}, train={"processes": 2})

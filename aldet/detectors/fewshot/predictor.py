@@ -1,6 +1,5 @@
 """The default detector's evidence. The trunk runs once an image, however many the samples."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,23 +23,21 @@ from aldet.records.boxes import Floats, area
 from aldet.records.checkpoint import Checkpoint
 from aldet.records.evidence import LEAST_CONFIDENCE, Detections, Evidence, Need, Request
 from aldet.records.images import Image, ImageSet
-from aldet.runtime.device import best_device, on_best_device, out_of_memory, sent
+from aldet.runtime.device import best_device, images_at_once, on_best_device, out_of_memory, sent
 
 PROPOSALS = 3  # times the most detections
 CANDIDATES = 6  # likewise: pairs of a box and a class that enter NMS
 NMS_IOU = 0.5
 OBJECT_SHARE = 0.8  # of the class distribution; the rest is the first stage's
 LEAST_FOR_AP = 1e-4
-PIXELS_AT_ONCE = 8_000_000  # on a GPU, for one sample of at most USUAL_MOST detections
-USUAL_MOST = 100
+USUAL_MOST = 100  # detections, in one sample of an image that a batch has room for
 
 Opinion = Tensor  # (R, 4 + K): a box, and its confidence in each class
 Outputs = dict[str, Tensor]  # of the head, for one image
 
 
 def batch_size(settings: FewShotSettings) -> int:
-    fitting = max(1, PIXELS_AT_ONCE // math.prod(settings.image_size))
-    return fitting if best_device().type == "cuda" else 1
+    return images_at_once(settings.image_size) if best_device().type == "cuda" else 1
 
 
 class FewShotPredictor:

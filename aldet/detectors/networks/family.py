@@ -106,9 +106,9 @@ class NetworkDetector(Detector):
 
     @property
     def batch_size(self) -> int:
-        from aldet.detectors.networks.inputs import batch_size
+        from aldet.runtime.device import images_at_once
 
-        return batch_size(self.settings)
+        return images_at_once(self.settings.image_size)
 
     def validate(self, train: NetworkTraining) -> None:
         if train.frozen and self.settings.weights == "none":

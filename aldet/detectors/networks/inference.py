@@ -7,14 +7,14 @@ import numpy as np
 import torch
 
 from aldet.detectors.networks.backbones import Body, Size
-from aldet.detectors.networks.inputs import batch_size, in_order, stream
+from aldet.detectors.networks.inputs import in_order, stream
 from aldet.detectors.networks.network import Heads, Network
 from aldet.detectors.networks.stored import stored_bodies
 from aldet.detectors.networks.views import VIEWS
 from aldet.records.errors import AldetError
 from aldet.records.evidence import Detections, Evidence, Need, Request, View
 from aldet.records.images import Image, ImageSet
-from aldet.runtime.device import fetched, out_of_memory
+from aldet.runtime.device import fetched, images_at_once, out_of_memory
 
 
 class NetworkPredictor:
@@ -24,7 +24,7 @@ class NetworkPredictor:
         self.members: list[Network] = [network, *network.peers]
         for member in self.members:
             member.body.fuse()
-        self.batch_size = batch_size(network.settings)
+        self.batch_size = images_at_once(network.settings.image_size)
 
     def evidence(self, images: ImageSet, request: Request) -> Iterator[Evidence]:
         """The batch is halved until it fits the GPU's memory."""

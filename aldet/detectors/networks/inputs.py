@@ -8,18 +8,9 @@ from torch import Tensor
 from aldet.datasets.pixels import load_image
 from aldet.detectors.networks.backbones import Size
 from aldet.detectors.networks.network import Network
-from aldet.detectors.networks.settings import NetworkSettings
 from aldet.records.images import ImageSet
 from aldet.runtime.ahead import batches_ahead
-from aldet.runtime.device import best_device, pinned
-
-# A CPU is fastest while a batch's maps fit its cache; a GPU wants to be kept busy.
-BATCH_PIXELS = {"cpu": 1_000_000, "cuda": 8_000_000}
-
-
-def batch_size(settings: NetworkSettings) -> int:
-    width, height = settings.image_size
-    return max(1, BATCH_PIXELS[best_device().type] // (height * width))
+from aldet.runtime.device import pinned
 
 
 def in_order(count: int, size: int) -> list[list[int]]:

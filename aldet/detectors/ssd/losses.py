@@ -1,6 +1,7 @@
 """SSD's loss, and the mixture likelihoods that take its place. All are in log space."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -35,11 +36,21 @@ def class_loss(mixture: Mixture, y: Tensor, noise: Tensor | None, kind: ClassLos
     return -(log_w + log_p).logsumexp(dim=-1)
 
 
-def multibox_loss(raw: Tensor, layout: Layout, y: Tensor, g: Tensor, kind: ClassLoss) -> Tensor:
-    """Each image's summed loss (B,), from outputs (B, A, O), classes (B, A) and the offsets
-    (positives, 4) of the anchors whose class is above 0.
+def multibox_loss(
+    raw: Tensor,
+    outputs_at: Callable[[Tensor], Tensor],
+    layout: Layout,
+    y: Tensor,
+    g: Tensor,
+    kind: ClassLoss,
+) -> Tensor:
+    """Each image's summed loss (B,), from classes (B, A) and the offsets (positives, 4) of the
+    anchors whose class is above 0.
+
+    The outputs `raw` (B, A, O) only choose the hard negatives. `outputs_at(mask)` is `raw[mask]`
+    with a gradient.
     """
-    positive, everything = y > 0, layout.split(raw.detach())
+    positive, everything = y > 0, layout.split(raw)
     # Mining and the loss share one draw of the noise.
     noise = None if everything.raw_v is None else torch.randn_like(everything.m)
     background = class_loss(everything, y.clamp(min=0), noise, kind).masked_fill(y != 0, -math.inf)
@@ -49,7 +60,7 @@ def multibox_loss(raw: Tensor, layout: Layout, y: Tensor, g: Tensor, kind: Class
     chosen = positive | torch.zeros_like(positive).scatter(1, hardest, ranks < wanted)
     chosen &= y != IGNORED
 
-    rows, classes = raw[chosen], y[chosen]
+    rows, classes = outputs_at(chosen), y[chosen]
     losses = class_loss(layout.split(rows), classes, None if noise is None else noise[chosen], kind)
     located = location_loss(layout.split(rows[classes > 0]), g)
     weight = 1.0 if everything.raw_variance is None else 0.5

@@ -1,7 +1,9 @@
 """SSD (Liu et al. 2016), from torchvision's parts."""
 
+from functools import partial
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.ssd import SSDClassificationHead
@@ -62,6 +64,24 @@ class Ssd(Network):
             raw = [conv(each) for conv, each in zip(self.head, maps, strict=True)]
         return [x.float().permute(0, 2, 3, 1).reshape(len(x), -1, self.layout.outputs) for x in raw]
 
+    def outputs_at(self, maps: list[Tensor], chosen: Tensor) -> Tensor:
+        """`outputs` for the N anchors that `chosen` (B, A) marks: (N, outputs).
+
+        Few anchors enter the loss, so this spares most of the head's backward pass.
+        """
+        rows, places, first = [], [], 0
+        for conv, level in zip(self.head, maps, strict=True):
+            batch, _, height, width = level.shape
+            per_cell = conv.out_channels // self.layout.outputs
+            own = chosen[:, first : first + height * width * per_cell]
+            image, y, x, slot = own.view(batch, height, width, per_cell).nonzero().T
+            with self.mixed():
+                cells = conv_at(conv, level, image, y, x).unflatten(1, (per_cell, -1))
+            rows.append(cells[torch.arange(len(slot), device=slot.device), slot].float())
+            places.append(image * chosen.shape[1] + first + (y * width + x) * per_cell + slot)
+            first += own.shape[1]
+        return torch.cat(rows)[torch.cat(places).argsort()]
+
     def anchors(self, maps: list[Tensor]) -> Tensor:
         """(A, 4), in the canvas's pixels."""
         if self._anchors is None or self._anchors.device != self.device:
@@ -78,10 +98,23 @@ class Ssd(Network):
         settings: NetworkTraining,
     ) -> tuple[Tensor, Tensor]:
         classes, offsets = assign(targets, self.anchors(maps))
-        raw = torch.cat(self.outputs(maps), dim=1)
-        sums = multibox_loss(raw, self.layout, classes, offsets, settings.class_loss)
+        with torch.no_grad():
+            raw = torch.cat(self.outputs(maps), dim=1)
+        outputs_at = partial(self.outputs_at, maps)
+        sums = multibox_loss(raw, outputs_at, self.layout, classes, offsets, settings.class_loss)
         positives = (classes > 0).sum(dim=1)
         return sums.sum() / positives.sum().clamp(min=1), sums / positives.clamp(min=1)
+
+
+def conv_at(conv: nn.Conv2d, level: Tensor, image: Tensor, y: Tensor, x: Tensor) -> Tensor:
+    """A 3x3 convolution of `level` (B, C, H, W) at N places only: (N, its outputs)."""
+    cells = F.pad(level.permute(0, 2, 3, 1), [0, 0, 1, 1, 1, 1])
+    _, height, width, _ = cells.shape
+    steps = torch.arange(3, device=level.device)
+    window = (steps[:, None] * width + steps).flatten()
+    around = ((image * height + y) * width + x)[:, None] + window
+    patches = cells.flatten(0, 2).index_select(0, around.flatten()).unflatten(0, around.shape)
+    return F.linear(patches.flatten(1), conv.weight.permute(0, 2, 3, 1).flatten(1), conv.bias)
 
 
 def assign(targets: list[Target], anchors: Tensor) -> tuple[Tensor, Tensor]:
