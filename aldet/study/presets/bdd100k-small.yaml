@@ -1,9 +1,9 @@
-# Real driving images at a size for two CPU cores.
-cycles: 3
-acquire: {first: 100, batch: 150}
+# The comparison of Schneegans et al. at a size for two CPU cores: a frozen ResNet-18.
+cycles: 2
+acquire: {first: 100, batch: 100}
 data: {name: BDD100K subset, classes: official}
 generate: {train: 0, val: 0}
-split: {test: 500, pool: 1500, val: 300, group: null}
+split: {test: 500, pool: 900, val: 300, group: null}
 model:
   backbone: resnet18
   weights: imagenet
@@ -14,8 +14,8 @@ model:
   roi_size: 5
   proposals: 150
 train:
-  epochs: 8
-  min_steps: 2000
+  epochs: 6
+  min_steps: 1000
   batch: 2
   lr: 0.003
   frozen: 5
