@@ -33,7 +33,7 @@ def learning_curves(arms: list[Arm], ceilings: list[Arm], cost: str, metric: str
         figure, axes = panels(title, shown, 1.8)
         for arm, ax in zip(shown, axes, strict=True):
             if (baseline := arm.baseline(arms)) and baseline is not arm:
-                _draw(ax, baseline, cost, metric, "o" if baseline.colour == arm.colour else "")
+                _draw(ax, baseline, cost, metric, "o")  # an arm may have its baseline's colour
             _draw_ceilings(ax, [each for each in ceilings if each.bounds(arm)], metric)
             if ax is axes[0] and ax.lines:
                 ax.legend(loc="lower right", fontsize=8)
