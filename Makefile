@@ -27,9 +27,11 @@ LABEL_STUDIO ?= .venv/label-studio/bin/label-studio
 test-label-studio: .venv/installed-test $(LABEL_STUDIO)
 	BCCD="$(BCCD)" LABEL_STUDIO="$(LABEL_STUDIO)" .venv/bin/pytest -m label_studio
 
+# Label Studio needs a NumPy that has no build for a later Python, and pip would compile it.
+LABEL_STUDIO_PYTHON ?= python3.13
 .venv/label-studio/bin/label-studio:
-	$(PYTHON) -m venv .venv/label-studio
-	.venv/label-studio/bin/python -m pip install label-studio==1.23.2
+	$(LABEL_STUDIO_PYTHON) -m venv .venv/label-studio
+	.venv/label-studio/bin/python -m pip install --no-compile label-studio==1.23.2
 
 # IMAGES is a folder of 1280x720 driving frames. Without one, generated scenes stand in.
 IMAGES ?= $(wildcard ../shared/data/bdd100k-native/images)

@@ -1,9 +1,10 @@
 """Three rounds through the real commands, with a labeller played from a data set's true labels.
 
-python -m benchmarks.campaign voc DATA_FOLDER WORK_FOLDER
+python -m benchmarks.campaign voc DATA_FOLDER WORK_FOLDER --seeds 0 1 2
 
 The labeller returns every image with exactly its true boxes, whatever the pre-labels were.
-WORK_FOLDER keeps the rounds, and every command with its output in commands.txt.
+A seed draws the first labels. Its folder in WORK_FOLDER keeps the rounds, and every
+command with its output in commands.txt.
 """
 
 import argparse
@@ -11,6 +12,8 @@ import csv
 import json
 import subprocess
 import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,7 +29,6 @@ from benchmarks.default_detector import WHOLE, write_coco
 from benchmarks.results import FILE, record
 
 ROUNDS = 3
-STEPS = 400  # of training, in place of at least 1,000
 
 
 @dataclass(frozen=True)
@@ -35,18 +37,18 @@ class Campaign:
     labelled: int  # random images, before the first round
     pool: int
     budget: str
-    model: dict[str, list[int] | None]
+    sizes: dict[str, list[int]]  # stated, since a GPU would choose larger ones
 
 
 CAMPAIGNS = {
-    "voc": Campaign("voc-boxes", 80, 900, "--boxes 250", {"image_size": [320, 240], "prior": None}),
-    "aquarium": Campaign("aquarium-boxes", 60, 380, "--boxes 350", {"image_size": [336, 448]}),
+    "voc": Campaign("voc-boxes", 100, 1000, "--boxes 500", {"image_size": [448, 336]}),
+    "aquarium": Campaign("aquarium-boxes", 60, 346, "--boxes 500", {"image_size": [480, 640]}),
     "bdd100k": Campaign(
         "bdd100k-boxes",
-        30,
-        170,
+        50,
+        500,
         "--money 40 --price-image 0.1 --price-box 0.06",
-        {"image_size": [512, 288], "prior_size": [640, 352]},
+        {"image_size": [640, 352], "prior_size": [640, 352]},
     ),
 }
 
@@ -58,14 +60,15 @@ def run(work: Path, arguments: str) -> None:
         file.write(f"$ aldet {arguments}\n{output}\n")
 
 
-def play(campaign: Campaign, data: Path, work: Path) -> None:
+def play(campaign: Campaign, data: Path, work: Path, seed: int) -> None:
     """It goes on after the rounds that `work` has already."""
     settings = preset_settings(campaign.preset, {"split": WHOLE})
     splits = make_splits(data, settings.data.classes, settings.split)
     truth = splits.labels["pool"]
     listed = sorted(splits.manifest.pool, key=lambda image: image.file)
-    drawn = [listed[index] for index in np.random.default_rng(0).permutation(len(listed))]
-    images = ImageSet(data, drawn[: campaign.labelled + campaign.pool])
+    # All seeds share their images, and so the stored features.
+    drawn = np.random.default_rng(seed).permutation(campaign.labelled + campaign.pool)
+    images = ImageSet(data, [listed[index] for index in drawn])
     ids = {Path(image.file).name: image.id for image in images.images}
 
     def label(names: list[str], folder: str) -> None:
@@ -78,13 +81,12 @@ def play(campaign: Campaign, data: Path, work: Path) -> None:
     for image in images.images[campaign.labelled :]:
         if not (link := work / "pool" / Path(image.file).name).exists():
             link.symlink_to(data / image.file)
-    quick = {"model": campaign.model, "train": {"epochs": 1, "min_steps": STEPS}}
-    (work / "quick.yaml").write_text(preset_text("custom", quick))
+    (work / "sizes.yaml").write_text(preset_text("custom", {"model": campaign.sizes}))
     labels = "--labels start/labels.json"
     for number in range(1, ROUNDS + 1):
         if not (work / f"round{number}").exists():
-            options = f"--pool pool {campaign.budget} --params quick.yaml --out round{number}"
-            run(work, f"select {labels} {options}")
+            options = f"--pool pool {campaign.budget} --params sizes.yaml --seed {seed}"
+            run(work, f"select {labels} {options} --out round{number}")
         with (work / f"round{number}/selected.csv").open(encoding="utf-8-sig") as file:
             label([row["image"] for row in csv.DictReader(file)], f"export{number}")
         labels += f" --labels export{number}/labels.json"
@@ -104,9 +106,16 @@ def measured(status: RoundStatus) -> dict[str, Any]:
         "pre_labels": total.offered,
         "precision": round(total.kept / total.offered, 3) if total.offered else None,
         "recall": round(total.kept / total.drawn, 3),
-        "kept_and_offered": {n: [c.kept, c.offered] for n, c in status.pre_labels.items()},
         "ap50": {key: round(value, 1) for key, value in vars(status.accuracy.ap50).items()},
     }
+
+
+def pre_labels_by_class(rounds: list[RoundStatus]) -> dict[str, tuple[int, int]]:
+    kept, offered = Counter[str](), Counter[str]()
+    for status in rounds:
+        kept.update({name: each.kept for name, each in status.pre_labels.items()})
+        offered.update({name: each.offered for name, each in status.pre_labels.items()})
+    return {name: (kept[name], count) for name, count in offered.most_common() if count}
 
 
 def main() -> None:
@@ -114,20 +123,26 @@ def main() -> None:
     parser.add_argument("name", choices=CAMPAIGNS)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--jobs", type=int, default=1, help="campaigns at a time")
     given = parser.parse_args()
-    campaign, work = CAMPAIGNS[given.name], given.work.absolute()
-    play(campaign, given.data.absolute(), work)
-    status = api.status(work, labels=work / f"export{ROUNDS}/labels.json")
+    campaign, data = CAMPAIGNS[given.name], given.data.absolute()
+    folders = {seed: given.work.absolute() / f"seed{seed}" for seed in given.seeds}
+    with ThreadPoolExecutor(given.jobs) as workers:
+        list(workers.map(lambda seed: play(campaign, data, folders[seed], seed), folders))
+    rounds = {
+        seed: api.status(work, labels=work / f"export{ROUNDS}/labels.json").rounds
+        for seed, work in folders.items()
+    }
     results = {
         "labelled": campaign.labelled,
         "pool": campaign.pool,
         "budget": campaign.budget,
-        "steps": STEPS,
-        "judged_on": status.judged_on,
-        "verdict": status.outlook.verdict,
-        "rounds": [measured(each) for each in status.rounds],
+        "kept_and_offered": pre_labels_by_class([r for each in rounds.values() for r in each]),
+        "seeds": {seed: list(map(measured, each)) for seed, each in rounds.items()},
     }
-    record("campaign", json.loads(FILE.read_text()).get("campaign", {}) | {given.name: results})
+    earlier = json.loads(FILE.read_text()).get("campaign", {})
+    record("campaign", earlier | {given.name: results})
 
 
 if __name__ == "__main__":
