@@ -13,7 +13,6 @@ import json
 import subprocess
 import sys
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -124,16 +123,13 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
-    parser.add_argument("--jobs", type=int, default=1, help="campaigns at a time")
     given = parser.parse_args()
     campaign, data = CAMPAIGNS[given.name], given.data.absolute()
-    folders = {seed: given.work.absolute() / f"seed{seed}" for seed in given.seeds}
-    with ThreadPoolExecutor(given.jobs) as workers:
-        list(workers.map(lambda seed: play(campaign, data, folders[seed], seed), folders))
-    rounds = {
-        seed: api.status(work, labels=work / f"export{ROUNDS}/labels.json").rounds
-        for seed, work in folders.items()
-    }
+    rounds = {}
+    for seed in given.seeds:
+        work = given.work.absolute() / f"seed{seed}"
+        play(campaign, data, work, seed)
+        rounds[seed] = api.status(work, labels=work / f"export{ROUNDS}/labels.json").rounds
     results = {
         "labelled": campaign.labelled,
         "pool": campaign.pool,
