@@ -29,7 +29,7 @@ from tests.detectors.foreign import (
 
 TINY = {
     "nc": 20,  # more than the channels, which widens the class branch
-    "backbone": [[-1, 1, "Conv", [8, 3, 2]]] * 5,
+    "backbone": [[-1, 1, "Conv", [8, 3, 2]] for _ in range(5)],  # repeats would be YAML aliases
     "head": [[[2, 3, 4], 1, "Detect", ["nc"]]],
 }
 NAMES = ["dog", "person", "car", *(f"class {n}" for n in range(17))]
@@ -67,16 +67,18 @@ def file(tmp_path_factory):
     return saved(tmp_path_factory.mktemp("weights") / "Ann's best.pt")
 
 
-def test_a_file_as_it_is_finds_what_ultralytics_finds(file, images, tmp_path):
+def test_a_file_as_it_is_finds_what_ultralytics_finds(file, images, tmp_path, monkeypatch):
     from ultralytics import YOLO
 
+    # It sets its own number of threads, which would change the rounding in later tests.
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
     detector = detector_named(file)
     model = Model(detector, detector.pretrained(Path()))
     found = next(model.detect(images))
     image = Image.open(images.root / images.images[0].file)
     theirs = (
         YOLO(shutil.copy(file, tmp_path / "a.pt"))
-        .predict(image, conf=0.001, imgsz=96, device="cpu")[0]
+        .predict(image, conf=0.001, iou=0.7, imgsz=96, device="cpu")[0]
         .boxes.data.numpy()
     )
     assert model.classes == NAMES and len(theirs) > 10

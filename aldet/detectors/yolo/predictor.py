@@ -17,7 +17,7 @@ from aldet.runtime.device import fetched, on_best_device, sent
 
 
 class YoloPredictor(ForeignPredictor):
-    nms_iou = 0.7  # as in Ultralytics' own predictions
+    nms_iou = 0.7  # as in Ultralytics' own validation
 
     def __init__(self, checkpoint: Checkpoint, image_size: list[int] | None) -> None:
         super().__init__(checkpoint)
