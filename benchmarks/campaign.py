@@ -36,11 +36,14 @@ class Campaign:
     labelled: int  # random images, before the first round
     pool: int
     budget: str
-    sizes: dict[str, list[int]]  # stated, since a GPU would choose larger ones
+    model: dict[str, list[int] | None]  # with the sizes, since a GPU would choose larger ones
 
 
 CAMPAIGNS = {
     "voc": Campaign("voc-boxes", 100, 1000, "--boxes 500", {"image_size": [448, 336]}),
+    "voc-unknown": Campaign(
+        "voc-boxes", 100, 1000, "--boxes 500", {"image_size": [448, 336], "prior": None}
+    ),
     "aquarium": Campaign("aquarium-boxes", 60, 346, "--boxes 500", {"image_size": [480, 640]}),
     "bdd100k": Campaign(
         "bdd100k-boxes",
@@ -80,11 +83,11 @@ def play(campaign: Campaign, data: Path, work: Path, seed: int) -> None:
     for image in images.images[campaign.labelled :]:
         if not (link := work / "pool" / Path(image.file).name).exists():
             link.symlink_to(data / image.file)
-    (work / "sizes.yaml").write_text(preset_text("custom", {"model": campaign.sizes}))
+    (work / "params.yaml").write_text(preset_text("custom", {"model": campaign.model}))
     labels = "--labels start/labels.json"
     for number in range(1, ROUNDS + 1):
         if not (work / f"round{number}").exists():
-            options = f"--pool pool {campaign.budget} --params sizes.yaml --seed {seed}"
+            options = f"--pool pool {campaign.budget} --params params.yaml --seed {seed}"
             run(work, f"select {labels} {options} --out round{number}")
         with (work / f"round{number}/selected.csv").open(encoding="utf-8-sig") as file:
             label([row["image"] for row in csv.DictReader(file)], f"export{number}")
